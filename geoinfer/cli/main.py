@@ -1,0 +1,45 @@
+"""The `geoinfer` command. Sub-commands load on use, so that `--help` imports only click."""
+
+from importlib import import_module
+
+import click
+
+from geoinfer.errors import GeoinferError
+from geoinfer.version import __version__
+
+# name: (module holding `command`, summary)
+COMMANDS = {
+    "classify": ("geoinfer.cli.classify", "Turn a scene into a class map."),
+    "info": ("geoinfer.cli.info", "Describe a scene or a model."),
+}
+TRAIN_EXTRA = {"torch", "timm", "onnx", "safetensors"}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(COMMANDS[cmd_name][0]).command if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except GeoinferError as error:
+            raise click.ClickException(str(error)) from error
+        except ModuleNotFoundError as error:
+            if error.name not in TRAIN_EXTRA:
+                raise
+            raise click.ClickException(
+                f"This command needs {error.name}. In the geoinfer checkout, run: pip install '.[train]'"
+            ) from error
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """Land-cover maps from satellite scenes."""

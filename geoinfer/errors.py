@@ -1,0 +1,17 @@
+"""The errors users see. Each message names the file, the cause and the remedy."""
+
+
+class GeoinferError(Exception):
+    """Base of every error that is about the input or the surroundings, not a bug."""
+
+
+class SceneError(GeoinferError):
+    """A scene cannot be read or understood."""
+
+
+class ModelError(GeoinferError):
+    """A model cannot be loaded, or does not fit the scene."""
+
+
+class OutputError(GeoinferError):
+    """A result cannot be stored."""

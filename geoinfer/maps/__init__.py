@@ -1,0 +1,1 @@
+"""From class tiles to the files of a map."""

@@ -1,0 +1,1 @@
+"""Model files: the card, loading, and the choice of a shipped model."""

@@ -1,0 +1,1 @@
+"""How far a model or a map can be trusted."""
