@@ -1,0 +1,1 @@
+"""Group-CL-RC: relation-consistency group contrastive learning for multispectral imagery."""
