@@ -36,12 +36,24 @@ class Box(NamedTuple):
     def grow(self, margin: int) -> Box:
         return Box(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
 
+    def shift(self, rows: int, columns: int) -> Box:
+        return Box(self.top + rows, self.left + columns, self.bottom + rows, self.right + columns)
+
     def overlap(self, other: Box) -> Box:
         return Box(
             max(self.top, other.top),
             max(self.left, other.left),
             min(self.bottom, other.bottom),
             min(self.right, other.right),
+        )
+
+    def span(self, other: Box) -> Box:
+        """The smallest box that holds both."""
+        return Box(
+            min(self.top, other.top),
+            min(self.left, other.left),
+            max(self.bottom, other.bottom),
+            max(self.right, other.right),
         )
 
     def within(self, outer: Box) -> tuple[slice, slice]:

@@ -53,7 +53,9 @@ def scene_options(run: Command) -> Command:
 
     @click.option("--bands", metavar="B02,B03,...", help="Name the scene's bands, in the file's order.")
     @click.option("--scale", type=POSITIVE, help="Reflectance = stored value x scale + offset.")
-    @click.option("--offset", type=Number(), metavar="FLOAT", help="See --scale. -0.1 undoes the +1000 offset.")
+    @click.option(
+        "--offset", type=Number(), metavar="FLOAT", help="See --scale. -0.1 undoes the +1000 offset."
+    )
     @click.option("--pixel-size", type=POSITIVE, metavar="M", help="Ground size of a pixel, in metres.")
     @functools.wraps(run)
     def gather(
@@ -62,7 +64,9 @@ def scene_options(run: Command) -> Command:
         from geoinfer.scenes import ReadOptions
 
         names = tuple(name.strip() for name in bands.split(",")) if bands else None
-        return run(reading=ReadOptions(bands=names, scale=scale, offset=offset, pixel_size=pixel_size), **rest)
+        return run(
+            reading=ReadOptions(bands=names, scale=scale, offset=offset, pixel_size=pixel_size), **rest
+        )
 
     return gather
 

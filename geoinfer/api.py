@@ -1,0 +1,83 @@
+"""The Python verbs for scenes and maps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from geoinfer import scenes
+from geoinfer.engine.job import MapJob, MapOptions
+from geoinfer.maps.production import produce_map
+from geoinfer.maps.writer import WriteOptions, write_tiles
+from geoinfer.models.choice import choose_model
+from geoinfer.scenes import ReadOptions, Scene
+
+if TYPE_CHECKING:
+    import xarray
+
+
+def open_scene(
+    source: str | Path | xarray.DataArray,
+    *,
+    bands: Sequence[str] | str | None = None,
+    scale: float | None = None,
+    offset: float | None = None,
+    pixel_size: float | None = None,
+    cloud_mask: bool = True,
+) -> Scene:
+    """Open a scene and decide how to read it. The keywords override those decisions."""
+    names = bands.split(",") if isinstance(bands, str) else bands
+    options = ReadOptions(
+        bands=None if names is None else tuple(name.strip() for name in names),
+        scale=scale,
+        offset=offset,
+        pixel_size=pixel_size,
+        cloud_mask=cloud_mask,
+    )
+    return scenes.open_scene(source, options)
+
+
+def classify(
+    source: str | Path | xarray.DataArray | Scene,
+    model: str | Path | None = None,
+    *,
+    aoi: str | Path | None = None,
+    bounds: tuple[float, float, float, float] | None = None,
+    stride: int | None = None,
+    tile_size: int | None = None,
+    device: str = "auto",
+    cloud_mask: bool = True,
+    confidence: bool = False,
+    **reading: Any,
+) -> xarray.Dataset:
+    """A lazy, georeferenced map with the variable `classes`, and `confidence` if asked for.
+
+    `reading` takes `bands`, `scale`, `offset` and `pixel_size`, as `open_scene` does.
+    """
+    from geoinfer.maps.dataset import lazy_dataset
+
+    if isinstance(source, Scene) and reading:
+        raise TypeError(f"Pass {', '.join(reading)} to open_scene: this scene is already open.")
+    scene = source if isinstance(source, Scene) else open_scene(source, cloud_mask=cloud_mask, **reading)
+    options = MapOptions(aoi, bounds, stride, tile_size, device, cloud_mask, confidence)
+    return lazy_dataset(MapJob.of(scene, choose_model(scene, model), options))
+
+
+def write_map(
+    result: xarray.Dataset,
+    path: str | Path,
+    *,
+    overwrite: bool = False,
+    vector: str | Path | None = None,
+    min_area: float | None = None,
+    workers: int | None = None,
+) -> dict[str, Any]:
+    """Store what `classify` returned, cut or edited or not. Gives the files and the area of each class."""
+    from geoinfer.maps.dataset import dataset_source, unchanged_job
+
+    options = WriteOptions(overwrite, None if vector is None else Path(vector), min_area, workers)
+    job = unchanged_job(result)
+    if job is not None:
+        return produce_map(job, Path(path), options)
+    return write_tiles(dataset_source(result), Path(path), options)

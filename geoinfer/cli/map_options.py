@@ -1,0 +1,56 @@
+"""The options of every command that makes maps."""
+
+import dataclasses
+import functools
+from pathlib import Path
+from typing import Any
+
+import click
+
+from geoinfer.cli.options import Command, Number, overwrite_option, scene_options
+from geoinfer.engine.job import MAX_TILE_SIZE, MapOptions
+
+MAX_WORKERS = 1024
+
+_OPTIONS = [
+    click.option("--model", metavar="NAME|FILE", help="A shipped model or a model file. Default: by sensor."),
+    click.option("--aoi", type=click.Path(path_type=Path), help="Map only inside these polygons."),
+    click.option(
+        "--bounds",
+        nargs=4,
+        type=Number(),
+        metavar="W S E N",
+        help="Map only this box: degrees, or the scene's units.",
+    ),
+    click.option("--stride", type=click.IntRange(min=1), metavar="PX", help="Step of a window model."),
+    click.option(
+        "--tile-size", type=click.IntRange(1, MAX_TILE_SIZE), metavar="PX", help="Side of one task."
+    ),
+    click.option(
+        "--workers", type=click.IntRange(1, MAX_WORKERS), metavar="N", help="Threads. Default: usable CPUs."
+    ),
+    click.option("--device", type=click.Choice(["auto", "cpu", "cuda", "tensorrt"]), default="auto"),
+    click.option("--no-cloud-mask", is_flag=True, help="Give cloudy pixels a class too."),
+    click.option("--confidence", is_flag=True, help="Also write each pixel's confidence."),
+    overwrite_option,
+]
+
+
+def map_options(run: Command) -> Command:
+    """The command receives `reading`, `mapping`, `model`, `workers` and `overwrite`."""
+
+    @functools.wraps(run)
+    def gather(*, reading: Any, no_cloud_mask: bool, **rest: Any) -> Any:
+        chosen = {
+            field.name: rest.pop(field.name) for field in dataclasses.fields(MapOptions) if field.name in rest
+        }
+        return run(
+            reading=dataclasses.replace(reading, cloud_mask=not no_cloud_mask),
+            mapping=MapOptions(cloud_mask=not no_cloud_mask, **chosen),
+            **rest,
+        )
+
+    decorated = scene_options(gather)
+    for option in reversed(_OPTIONS):
+        decorated = option(decorated)
+    return decorated

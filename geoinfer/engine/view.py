@@ -1,0 +1,115 @@
+"""A scene as a model sees it: north-up, with its bands, at its pixel size."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from geoinfer.engine.orientation import Orientation
+from geoinfer.engine.resampling import Axis
+from geoinfer.errors import ModelError
+from geoinfer.grid import Box
+from geoinfer.models.model import Model
+from geoinfer.scenes import Pixels, Scene
+
+# Within this factor, resampling would blur more than it corrects.
+SAME_SIZE = 1.12
+MAX_COARSER = 4
+MAX_FINER = 16
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Model pixels, and the scene's own pixels that they were made from."""
+
+    box: Box
+    values: np.ndarray
+    valid: np.ndarray
+    source_box: Box
+    source: Pixels
+
+
+@dataclass(frozen=True)
+class View:
+    scene: Scene
+    bands: tuple[str, ...]
+    orientation: Orientation
+    rows: Axis
+    columns: Axis
+
+    @classmethod
+    def of(cls, scene: Scene, model: Model) -> View:
+        orientation = Orientation.of(scene.grid)
+        steps = _steps(scene, model)
+        row_step, column_step = steps[::-1] if orientation.transposed else steps
+        height, width = orientation.shape
+        return cls(scene, model.card.bands, orientation, Axis(height, row_step), Axis(width, column_step))
+
+    @property
+    def box(self) -> Box:
+        return Box(0, 0, self.rows.model_length, self.columns.model_length)
+
+    @property
+    def is_resampled(self) -> bool:
+        return (self.rows.step, self.columns.step) != (1, 1)
+
+    @property
+    def source_bands(self) -> tuple[str, ...]:
+        """The model's bands, then any more that the preview needs."""
+        return (*self.bands, *(band for band in self.scene.true_colour if band not in self.bands))
+
+    def centres(self, tile: Box) -> tuple[np.ndarray, np.ndarray]:
+        """Where the rows and columns of a tile of the scene lie, in model pixels."""
+        top, left, bottom, right = self.orientation.upright_box(tile)
+        return (
+            (np.arange(top, bottom) + 0.5) / self.rows.step,
+            (np.arange(left, right) + 0.5) / self.columns.step,
+        )
+
+    def read(self, box: Box, covering: Box | None = None) -> Patch:
+        """Read model pixels inside the view. The source includes the scene's tile `covering`."""
+        needed = box
+        if self.is_resampled:
+            row_taps, column_taps = (
+                self.rows.taps(box.top, box.bottom),
+                self.columns.taps(box.left, box.right),
+            )
+            (top, bottom), (left, right) = row_taps.span, column_taps.span
+            needed = Box(top, left, bottom, right)
+        upright = needed if covering is None else needed.span(self.orientation.upright_box(covering))
+        source_box = self.orientation.stored_box(upright)
+        source = self.scene.read(source_box, self.source_bands)
+        values = self.orientation.upright(source.values[: len(self.bands)])
+        valid = self.orientation.upright(source.valid)
+        if not self.is_resampled:
+            return Patch(upright, values, valid, source_box, source)
+
+        def resample(plane: np.ndarray) -> np.ndarray:
+            return column_taps.apply(row_taps.apply(plane, upright.top, 0), upright.left, 1)
+
+        # Averaging over valid pixels only keeps nodata from darkening its neighbours.
+        weights = valid.astype(np.float32)
+        coverage = resample(weights)
+        resampled = np.stack([resample(plane * weights) for plane in values])
+        resampled /= np.maximum(coverage, np.finfo(np.float32).tiny)
+        return Patch(box, resampled, coverage > 0, source_box, source)
+
+
+def _steps(scene: Scene, model: Model) -> tuple[float, float]:
+    """Scene pixels to a model pixel, down and across. An unknown size is taken to be the model's."""
+    if scene.pixel_size is None or model.card.pixel_size is None:
+        return 1.0, 1.0
+    wanted = model.card.pixel_size
+    # The margin keeps a nominal size that sits on a limit inside it.
+    if not all(wanted / MAX_FINER / 1.01 <= size <= wanted * MAX_COARSER * 1.01 for size in scene.pixel_size):
+        raise ModelError(
+            f"{scene.source} has pixels of {scene.pixel_size[1]:.3g} x {scene.pixel_size[0]:.3g} m. "
+            f"The model {model.source} was trained at {wanted:g} m and maps pixels from "
+            f"{wanted / MAX_FINER:.3g} to {wanted * MAX_COARSER:.3g} m. If the georeferencing is wrong, give "
+            "--pixel-size; otherwise use other imagery or another --model."
+        )
+    # Rounding removes a projection's scale factor, so that 5 m is exactly half of 10 m.
+    down, across = (round(wanted / size, 2) for size in scene.pixel_size)
+    down, across = (1.0 if 1 / SAME_SIZE < step < SAME_SIZE else step for step in (down, across))
+    return down, across

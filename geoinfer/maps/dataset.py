@@ -1,0 +1,114 @@
+"""A map as an xarray Dataset, and back."""
+
+from __future__ import annotations
+
+import json
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+import dask.array
+import numpy as np
+import rioxarray  # noqa: F401  (registers the .rio accessor)
+import xarray
+from dask.base import tokenize
+from dask.delayed import Delayed, delayed
+
+from geoinfer.engine.job import MapJob
+from geoinfer.engine.tile import ClassTile
+from geoinfer.errors import OutputError
+from geoinfer.grid import Box, Grid
+from geoinfer.maps.header import MapHeader
+from geoinfer.maps.writer import MapSource
+from geoinfer.models.card import MapClass, default_colour
+
+ORIGIN = "geoinfer_origin"
+
+
+def lazy_dataset(job: MapJob) -> xarray.Dataset:
+    header, grid = MapHeader.of(job), job.grid
+    names = ["classes", "confidence"] if header.has_confidence else ["classes"]
+    layers = dask.array.map_blocks(
+        partial(_tile_layers, job),
+        chunks=dask.array.core.normalize_chunks((-1, *job.tile_shape), (len(names), *grid.shape)),
+        meta=np.empty((0, 0, 0), np.uint8),
+        name=f"classify-{uuid4().hex}",
+    )
+    colours = json.dumps({entry.code: entry.colour for entry in header.legend})
+    result = xarray.Dataset(
+        {name: (("y", "x"), layers[index], {"_FillValue": 0}) for index, name in enumerate(names)},
+        attrs=header.tags | {"CLASS_COLOURS": colours},
+    )
+    matrix = grid.transform
+    if matrix.b == matrix.d == 0:
+        result["y"] = matrix.f + matrix.e * (np.arange(grid.height) + 0.5)
+        result["x"] = matrix.c + matrix.a * (np.arange(grid.width) + 0.5)
+    else:
+        result.attrs["ROTATED_SHAPE"] = list(grid.shape)
+    if grid.crs is not None:
+        result.rio.write_crs(grid.crs, inplace=True)
+    result.rio.write_transform(matrix, inplace=True)
+    result.encoding[ORIGIN] = (job, _identity(result))
+    return result
+
+
+def unchanged_job(result: xarray.Dataset) -> MapJob | None:
+    """The job behind a result that is still as `classify` gave it; it can resume and show the scene."""
+    job, identity = result.encoding.get(ORIGIN, (None, None))
+    is_lazy = isinstance(result, xarray.Dataset) and all(layer.chunks for layer in result.values())
+    return job if is_lazy and identity == _identity(result) else None
+
+
+def dataset_source(result: xarray.Dataset) -> MapSource:
+    if not isinstance(result, xarray.Dataset) or "classes" not in result or "CLASS_NAMES" not in result.attrs:
+        raise OutputError("write_map needs the Dataset that classify returns, with its `classes` and attrs.")
+    layers = [result[name].transpose("y", "x") for name in ("classes", "confidence") if name in result]
+    if result.attrs.get("ROTATED_SHAPE", list(layers[0].shape)) != list(layers[0].shape):
+        raise OutputError(
+            "A map on a rotated grid loses its place when it is cut. Give classify an aoi instead."
+        )
+    transform = result.rio.transform(recalc="ROTATED_SHAPE" not in result.attrs)
+    grid = Grid(*layers[0].shape, transform, result.rio.crs)
+    colours = json.loads(result.attrs.get("CLASS_COLOURS", "{}"))
+    legend = tuple(
+        MapClass(name=name, code=int(code), colour=colours.get(code, default_colour(int(code))))
+        for code, name in json.loads(result.attrs["CLASS_NAMES"]).items()
+    )
+    provenance = {key: value for key, value in result.attrs.items() if isinstance(value, str)}
+    # Masking with `where` turns nodata into NaN.
+    stack = dask.array.stack(
+        [layer.fillna(0).chunk({"y": 1024, "x": 1024} if not layer.chunks else {}).data for layer in layers]
+    )
+    stack = stack.rechunk({0: -1})
+    rows, columns = (np.cumsum([0, *lengths]).tolist() for lengths in stack.chunks[1:])
+    blocks = {
+        Box(rows[row], columns[column], rows[row + 1], columns[column + 1]): block
+        for (row, column), block in np.ndenumerate(stack.to_delayed()[0])
+    }
+    boxes = [box for box in blocks if not box.is_empty]
+
+    def tasks(wanted: Any) -> list[Delayed]:
+        return [delayed(_as_tile)(box, blocks[box], [entry.code for entry in legend]) for box in wanted]
+
+    return MapSource(
+        MapHeader(grid, legend, provenance, len(layers) == 2), boxes, tasks, uuid4().hex, "The result"
+    )
+
+
+def _tile_layers(job: MapJob, block_info: Any = None) -> np.ndarray:
+    _, (top, bottom), (left, right) = block_info[None]["array-location"]
+    tile = job.classify_tile(Box(top, left, bottom, right))
+    return np.stack([layer for layer in (tile.classes, tile.confidence) if layer is not None])
+
+
+def _as_tile(box: Box, layers: np.ndarray, codes: list[int]) -> ClassTile:
+    unknown = layers[0][~np.isin(layers[0], [0, *codes])]
+    if unknown.size:
+        raise OutputError(f"The result holds the class {unknown[0]}. Add it to its CLASS_NAMES attribute.")
+    classes, *confidence = layers.astype(np.uint8)
+    return ClassTile(box, classes, confidence[0] if confidence else None, has_data=True)
+
+
+def _identity(result: xarray.Dataset) -> str:
+    variables = {name: (layer.dims, layer.data, layer.attrs) for name, layer in result.variables.items()}
+    return tokenize(variables, result.attrs)

@@ -1,0 +1,36 @@
+"""Which model maps a scene, and whether it can."""
+
+from pathlib import Path
+
+from geoinfer.errors import ModelError
+from geoinfer.models.model import Model, load_model
+from geoinfer.scenes import Scene
+
+DEFAULT_MODELS = {"sentinel2": "sentinel2"}
+SENSOR_WORDS = {"rgb": "RGB imagery", "hyperspectral": "a hyperspectral cube"}
+
+
+def choose_model(scene: Scene, wanted: str | Path | Model | None = None) -> Model:
+    """`wanted`, or the default for the scene's sensor; either must find its bands in the scene."""
+    if wanted is None and scene.sensor not in DEFAULT_MODELS:
+        kind = SENSOR_WORDS.get(scene.sensor, f"not Sentinel-2 imagery ({len(scene.bands)} band(s))")
+        raise ModelError(
+            f"{scene.source} is {kind}, and no shipped model fits it. If it is Sentinel-2 after all, name "
+            "its bands with --bands. Otherwise train a model on your own labels and pass it as --model:\n"
+            f"  geoinfer train multispectral {scene.source} --labels LABELS.gpkg --label-field NAME -o RUN"
+        )
+    model = load_model(DEFAULT_MODELS[scene.sensor] if wanted is None else wanted)
+    lacking = [band for band in missing_bands(scene, model) if band not in model.card.optional_bands]
+    if lacking:
+        raise ModelError(
+            f"{scene.source} has no data for {', '.join(lacking)}, which the model {model.source} needs. "
+            f"Its bands were read as {', '.join(band.name for band in scene.bands[:20])}: "
+            "correct that with --bands, or choose another --model."
+        )
+    return model
+
+
+def missing_bands(scene: Scene, model: Model) -> list[str]:
+    """The model's bands that the scene lacks, or holds no data for."""
+    present = {band.name for band in scene.bands} - set(scene.absent)
+    return [band for band in model.card.bands if band not in present]
