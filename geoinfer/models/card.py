@@ -5,7 +5,7 @@ from __future__ import annotations
 import colorsys
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 CARD_KEY = "geoinfer_card"
 CARD_VERSION = 1
@@ -50,6 +50,8 @@ class ModelCard(BaseModel):
     halo: int = Field(default=0, ge=0, le=1024)
     alignment: Pixels = 1
     precision: Literal["fp32", "fp16", "int8"] = "fp32"
+    # If the model was trained on 8-bit pictures of B04, B03 and B02: the reflectance of 0 and of 255.
+    picture_range: tuple[FiniteFloat, FiniteFloat] | None = None
     trained_on: str = ""
     scores: dict[str, float] = {}
 

@@ -16,10 +16,10 @@ from geoinfer.grid import Box
 
 BandGroups = Mapping[str, Sequence[str]]
 
-SENTINEL2_GROUPS: BandGroups = {
-    "vis": ("B02", "B03", "B04"),
+BAND_GROUPS: BandGroups = {
+    "vis": ("B02", "B03", "B04", "blue", "green", "red"),
     "red_edge": ("B05", "B06", "B07"),
-    "nir": ("B08", "B8A"),
+    "nir": ("B08", "B8A", "nir"),
     "swir": ("B11", "B12"),
 }
 FAMILIES = ("drift", "mask", "kdrop", "cs2c")
@@ -60,7 +60,7 @@ STRENGTHS = {
 
 
 def target_channels(
-    target: str, bands: Sequence[str], groups: BandGroups = SENTINEL2_GROUPS
+    target: str, bands: Sequence[str], groups: BandGroups = BAND_GROUPS
 ) -> tuple[int, ...]:
     """Where a target's bands are in `bands`: a group, groups joined by +, or non_rgb for all but vis."""
     if target == "non_rgb":
