@@ -1,0 +1,20 @@
+"""Self-contained HTML reports. Describe one with these values; whatever text they hold stays text."""
+
+from geoinfer.quality.report.blocks import Cell, Facts, Gallery, Picture, Report, Section, Table
+from geoinfer.quality.report.charts import Chart, Charts, Series
+from geoinfer.quality.report.page import check_report_path, write_report
+
+__all__ = [
+    "Cell",
+    "Chart",
+    "Charts",
+    "Facts",
+    "Gallery",
+    "Picture",
+    "Report",
+    "Section",
+    "Series",
+    "Table",
+    "check_report_path",
+    "write_report",
+]
