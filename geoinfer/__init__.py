@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from geoinfer.api import classify as classify
     from geoinfer.api import open_scene as open_scene
     from geoinfer.api import write_map as write_map
+    from geoinfer.quality.evaluation import evaluate as evaluate
 
 _VERBS = {
     "classify": "geoinfer.api",
+    "evaluate": "geoinfer.quality.evaluation",
     "open_scene": "geoinfer.api",
     "write_map": "geoinfer.api",
 }

@@ -15,3 +15,7 @@ class ModelError(GeoinferError):
 
 class OutputError(GeoinferError):
     """A result cannot be stored."""
+
+
+class LabelError(GeoinferError):
+    """Labels, or a set of labelled chips, cannot be read or understood."""

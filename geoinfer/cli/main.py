@@ -10,6 +10,8 @@ from geoinfer.version import __version__
 # name: (module holding `command`, summary)
 COMMANDS = {
     "classify": ("geoinfer.cli.classify", "Turn a scene into a class map."),
+    "evaluate": ("geoinfer.cli.evaluate", "Score a model on labelled chips."),
+    "train": ("geoinfer_training.command", "Train a model on chips or on a labelled scene."),
     "info": ("geoinfer.cli.info", "Describe a scene or a model."),
 }
 TRAIN_EXTRA = {"torch", "timm", "onnx", "safetensors"}

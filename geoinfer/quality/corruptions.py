@@ -59,9 +59,7 @@ STRENGTHS = {
 }
 
 
-def target_channels(
-    target: str, bands: Sequence[str], groups: BandGroups = BAND_GROUPS
-) -> tuple[int, ...]:
+def target_channels(target: str, bands: Sequence[str], groups: BandGroups = BAND_GROUPS) -> tuple[int, ...]:
     """Where a target's bands are in `bands`: a group, groups joined by +, or non_rgb for all but vis."""
     if target == "non_rgb":
         return tuple(channel for channel, band in enumerate(bands) if band not in groups["vis"])

@@ -79,5 +79,15 @@ def calibration_error(confidence: np.ndarray, correct: np.ndarray, bins: int = C
     return float(np.abs(np.bincount(which, weights=np.ravel(correct) - confidence)).sum() / confidence.size)
 
 
+def summarise(probabilities: np.ndarray, reference: np.ndarray, names: Sequence[str]) -> dict[str, Any]:
+    """Every figure for N,K probabilities against N reference classes."""
+    predicted = probabilities.argmax(axis=1)
+    return {
+        "samples": len(reference),
+        "calibration_error": calibration_error(probabilities.max(axis=1), predicted == reference),
+        **Confusion.of(reference, predicted, len(names)).summary(names),
+    }
+
+
 def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0)

@@ -1,1 +1,5 @@
 """Trains the models that geoinfer runs."""
+
+from geoinfer_training.training import train
+
+__all__ = ["train"]

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
+from geoinfer.models.model import SHIPPED_FOLDER
 from geoinfer.outputs import staged
 from geoinfer.version import __version__
 from geoinfer_training.errors import TrainingError
@@ -91,6 +92,20 @@ def read_record(folder: Path) -> dict[str, Any]:
     if version > RUN_VERSION:
         raise TrainingError(f"{folder} was written by a later geoinfer. Upgrade geoinfer.")
     return record
+
+
+def starting_weights(init: str) -> Path:
+    """The weights of a shipped model or of a finished run."""
+    shipped = {path.stem: path for path in SHIPPED_FOLDER.glob("*.safetensors")}
+    if init in shipped:
+        return shipped[init]
+    if not Path(init).is_dir():
+        raise TrainingError(
+            f"--init {init} names no weights. Give a run folder or one of: {', '.join(shipped)}."
+        )
+    if read_record(Path(init))["report"] is None:
+        raise TrainingError(f"The run {init} has not finished. Repeat its command to finish it.")
+    return Path(init, WEIGHTS)
 
 
 def save_tensors(path: Path, tensors: Mapping[str, torch.Tensor], notes: dict[str, Any]) -> None:

@@ -1,0 +1,1 @@
+"""The paper's window classifier: one class for each chip."""
