@@ -1,0 +1,1 @@
+"""Stored values: getting them out of files quickly, whatever they mean."""

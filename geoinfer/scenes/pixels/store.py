@@ -1,0 +1,67 @@
+"""What every source of stored values offers."""
+
+import math
+import uuid
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from geoinfer.grid import Box
+
+MASK = -1  # the index of a file's internal mask
+
+_TILE_SIDE = 512
+_STRIP_BYTES = 4 * 2**20
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Store(ABC):
+    """Bands of one size. `interleaved` ones share their blocks, so they are decoded together.
+
+    The token keys the caches. It is new at each opening, so a rewritten file is never served stale.
+    """
+
+    source: str
+    count: int
+    shape: tuple[int, int]
+    dtype: str
+    block_shape: tuple[int, int]
+    interleaved: bool
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @abstractmethod
+    def decode(self, indexes: tuple[int, ...], box: Box) -> np.ndarray:
+        """The stored values of these bands, counted from 0, shaped C,H,W."""
+
+    def glance(self, index: int, box: Box) -> np.ndarray | None:
+        """A shrunken view of one band, where that is far cheaper than decoding it."""
+        return None
+
+    @property
+    def box(self) -> Box:
+        return Box(0, 0, *self.shape)
+
+    @property
+    def pixel_bytes(self) -> int:
+        """Bytes that decoding one pixel yields."""
+        return np.dtype(self.dtype).itemsize * (self.count if self.interleaved else 1)
+
+    @cached_property
+    def chunk_shape(self) -> tuple[int, int]:
+        """Whole blocks, enough of them that the cost of a call does not matter."""
+        rows, columns = self.block_shape
+        if columns >= self.shape[1]:
+            wanted = min(_STRIP_BYTES // (columns * self.pixel_bytes), max(64, _TILE_SIDE**2 // columns))
+            return rows * max(1, wanted // rows), columns
+        side = min(_TILE_SIDE, math.isqrt(2 * _STRIP_BYTES // self.pixel_bytes))
+        return rows * max(1, side // rows), columns * max(1, side // columns)
+
+    def chunks(self, box: Box) -> list[Box]:
+        rows, columns = self.chunk_shape
+        return [
+            Box(top, left, min(top + rows, self.shape[0]), min(left + columns, self.shape[1]))
+            for top in range(box.top - box.top % rows, box.bottom, rows)
+            for left in range(box.left - box.left % columns, box.right, columns)
+        ]

@@ -1,0 +1,138 @@
+"""One raster that GDAL opens: GeoTIFF, COG, JPEG 2000, PNG, JPEG; on disk, in a zip or at a URL."""
+
+import math
+import uuid
+import warnings
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+from rasterio.enums import ColorInterp, Interleaving, MaskFlags
+from rasterio.errors import NotGeoreferencedWarning
+from rasterio.io import DatasetReader
+
+from geoinfer.errors import SceneError
+from geoinfer.grid import Grid
+from geoinfer.scenes import limits
+from geoinfer.scenes.delivery import Delivery
+from geoinfer.scenes.pixels.gdal_store import GdalStore, SpooledStore
+from geoinfer.scenes.pixels.handles import HANDLES
+from geoinfer.scenes.pixels.layers import Layer
+from geoinfer.scenes.pixels.location import Location
+from geoinfer.scenes.pixels.store import MASK
+from geoinfer.scenes.readers.band_tags import describe_bands, stated_platform
+
+_MAX_CHUNK_BYTES = 64 * 2**20
+
+# Plain pictures are welcome. A filter for this module alone is, unlike catch_warnings, safe in threads.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=r"geoinfer\.scenes\.")
+
+Amend = Callable[[DatasetReader, Delivery], Delivery]
+
+
+def read_raster(location: Location, amend: Amend | None = None) -> Delivery:
+    """`amend` lets the reader of a particular format add what only it understands."""
+    token = uuid.uuid4().hex
+    with location.guard(), HANDLES.borrow(token, lambda: location.open(token), 0) as dataset:
+        _check(location, dataset)
+        store = _store(location, dataset, token)
+        has_mask = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
+        delivery = Delivery(
+            name=PurePosixPath(unquote(location.source)).stem
+            if location.is_remote
+            else Path(location.source).stem,
+            source=location.source,
+            files=(location.source if location.is_remote else location.address,),
+            grid=_grid(location, dataset),
+            layers=tuple(describe_bands(store, dataset)),
+            internal_mask=Layer(store, MASK) if has_mask else None,
+            platform=stated_platform(dataset.tags(), Path(location.source).name),
+        )
+        return delivery if amend is None else amend(dataset, delivery)
+
+
+def _check(location: Location, dataset: DatasetReader) -> None:
+    limits.check_size(location.source, dataset.count, *dataset.shape)
+    limits.check_type(location.source, dataset.dtypes[0])
+    if dataset.colorinterp[0] == ColorInterp.palette:
+        raise SceneError(
+            f"{location.source} holds numbers of colours, as a class map does, not imagery. If it is a "
+            "picture, expand it with `gdal_translate -expand rgb`."
+        )
+    if dataset.driver == "GTiff" and location.stamp and not location.member:
+        rows, columns = dataset.block_shapes[0]
+        last = f"{(dataset.width - 1) // columns}_{(dataset.height - 1) // rows}"
+        end = sum(
+            int(dataset.get_tag_item(f"BLOCK_{item}_{last}", "TIFF", dataset.count) or 0)
+            for item in ("OFFSET", "SIZE")
+        )
+        if end > location.stamp[0]:
+            raise SceneError(
+                f"{location.source} is truncated: it has {location.stamp[0]:,} bytes of at least {end:,}. "
+                "Copy or download it again."
+            )
+
+
+def _grid(location: Location, dataset: DatasetReader) -> Grid:
+    transform = dataset.transform
+    if transform.is_degenerate or not all(map(math.isfinite, transform)):
+        raise SceneError(
+            f"{location.source} gives its pixels no size. Mend its georeferencing with gdal_edit."
+        )
+    if transform.is_identity and (dataset.gcps[0] or dataset.rpcs):
+        raise SceneError(
+            f"{location.source} is placed by control points or RPCs, not on a map grid, so a map of it "
+            "would lose its position. Rectify it first with gdalwarp."
+        )
+    return Grid(*dataset.shape, transform, None if transform.is_identity else dataset.crs or None)
+
+
+def _store(location: Location, dataset: DatasetReader, token: str) -> GdalStore:
+    height, width = dataset.shape
+    rows, columns = dataset.block_shapes[0]
+    dtype = np.result_type(*dataset.dtypes)
+    interleaved = dataset.interleaving != Interleaving.band and len(set(dataset.dtypes)) == 1
+    pixel_bytes = dtype.itemsize * (dataset.count if interleaved else 1)
+    remedy = "Rewrite it in tiles with `gdal_translate -co TILED=YES`."
+    limits.check_bytes(
+        location.source, "one block", rows * columns * pixel_bytes, limits.MAX_BLOCK_BYTES, remedy
+    )
+    fields: dict[str, Any] = {
+        "source": location.source,
+        "count": dataset.count,
+        "shape": dataset.shape,
+        "dtype": dtype.name,
+        "token": token,
+        "location": location,
+        "driver": dataset.driver,
+    }
+    block = (height, width) if _is_one_stream(dataset) else (min(rows, height), min(columns, width))
+    chunk_bytes = block[0] * block[1] * dtype.itemsize * dataset.count
+    # Several such files may make up one scene, and all their chunks must fit in the cache together.
+    if chunk_bytes <= _MAX_CHUNK_BYTES // (1 if dataset.count > 1 else 4) or block[1] < min(width, 2048):
+        return GdalStore(**fields, block_shape=block, interleaved=interleaved)
+    nbytes = height * width * dataset.count * dtype.itemsize
+    limits.check_bytes(location.source, "decoding it in one piece", nbytes, limits.MAX_UNPACKED_BYTES, remedy)
+    return SpooledStore(
+        **fields,
+        block_shape=(min(256, height), min(256, width)),
+        interleaved=False,
+        stream_rows=max(1, 2**22 // (width * pixel_bytes)),
+        stream_is_interleaved=interleaved,
+    )
+
+
+def _is_one_stream(dataset: DatasetReader) -> bool:
+    """GDAL shows these as rows, but can reach a row only through all those before it."""
+    if dataset.driver == "GTiff":
+        is_split = dataset.block_shapes[0][0] == 1 < dataset.height and dataset.compression is not None
+        return (
+            is_split
+            and not dataset.get_tag_item("BLOCK_OFFSET_0_1", "TIFF", 1)
+            and bool(dataset.get_tag_item("BLOCK_OFFSET_0_0", "TIFF", 1))
+        )
+    if dataset.driver == "ENVI":
+        return dataset.tags(ns="ENVI").get("file_compression", "0").strip() == "1"
+    return dataset.driver in ("PNG", "JPEG", "WEBP")

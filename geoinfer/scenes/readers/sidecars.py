@@ -1,0 +1,35 @@
+"""Checks on a file, and on those beside it that GDAL would open by itself."""
+
+import re
+from pathlib import Path
+
+from geoinfer.errors import SceneError
+from geoinfer.scenes import limits
+from geoinfer.scenes.pixels.location import LOCAL_DRIVERS, Location
+
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+
+def locate_file(path: Path, drivers: tuple[str, ...] = LOCAL_DRIVERS) -> Location:
+    location = Location.of_file(path, drivers)
+    if not path.is_file():
+        raise SceneError(f"{path} is not a regular file. Save the scene to a file first.")
+    if not first_bytes(path):
+        raise SceneError(f"{path} is empty (0 bytes). Copy or download it again.")
+    # GDAL opens these with any of its drivers, among them those that fetch from servers.
+    for suffix in (".msk", ".MSK", ".ovr", ".OVR"):
+        sidecar = Path(f"{path}{suffix}")
+        if sidecar.is_file() and not first_bytes(sidecar).startswith(_TIFF_SIGNATURES):
+            raise SceneError(
+                f"{sidecar} should be a TIFF that belongs to {path.name}, but is not. Remove it."
+            )
+    notes = Path(f"{path}.aux.xml")
+    if notes.is_file() and re.search(b"OVERVIEW_FILE", limits.read_metadata(notes), re.IGNORECASE):
+        raise SceneError(f"{notes} sends readers of {path.name} to another file for overviews. Remove it.")
+    return location
+
+
+def first_bytes(path: Path) -> bytes:
+    """As much as GDAL looks at to tell a file's format."""
+    with path.open("rb") as stream:
+        return stream.read(1024)
