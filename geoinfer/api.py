@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from geoinfer import scenes
+from geoinfer.engine.execution import open_runner
 from geoinfer.engine.job import MapJob, MapOptions
 from geoinfer.maps.production import produce_map
 from geoinfer.maps.writer import WriteOptions, write_tiles
@@ -61,7 +62,9 @@ def classify(
         raise TypeError(f"Pass {', '.join(reading)} to open_scene: this scene is already open.")
     scene = source if isinstance(source, Scene) else open_scene(source, cloud_mask=cloud_mask, **reading)
     options = MapOptions(aoi, bounds, stride, tile_size, device, cloud_mask, confidence)
-    return lazy_dataset(MapJob.of(scene, choose_model(scene, model), options))
+    chosen = choose_model(scene, model)
+    with open_runner() as runner:
+        return lazy_dataset(MapJob.of(scene, chosen, options, runner.device(chosen, device)))
 
 
 def write_map(
@@ -73,11 +76,15 @@ def write_map(
     min_area: float | None = None,
     workers: int | None = None,
 ) -> dict[str, Any]:
-    """Store what `classify` returned, cut or edited or not. Gives the files and the area of each class."""
+    """Store what `classify` returned, cut or edited or not. Gives the files and the area of each class.
+
+    While a `distributed.Client` is active, its cluster computes the tiles.
+    """
     from geoinfer.maps.dataset import dataset_source, unchanged_job
 
-    options = WriteOptions(overwrite, None if vector is None else Path(vector), min_area, workers)
     job = unchanged_job(result)
-    if job is not None:
-        return produce_map(job, Path(path), options)
-    return write_tiles(dataset_source(result), Path(path), options)
+    with open_runner(workers) as runner:
+        options = WriteOptions(overwrite, None if vector is None else Path(vector), min_area, workers, runner)
+        if job is not None:
+            return produce_map(job, Path(path), options)
+        return write_tiles(dataset_source(result), Path(path), options)

@@ -19,3 +19,15 @@ class OutputError(GeoinferError):
 
 class LabelError(GeoinferError):
     """Labels, or a set of labelled chips, cannot be read or understood."""
+
+
+class OutsideArea(SceneError):
+    """A scene has no part in the area that was asked for."""
+
+
+class ClusterError(GeoinferError):
+    """A Dask cluster cannot map a scene."""
+
+
+class ClusterLost(ClusterError):
+    """A Dask cluster cannot map any scene."""

@@ -10,6 +10,7 @@ import click
 from geoinfer.cli.map_options import map_options
 from geoinfer.cli.options import Number, reporting
 from geoinfer.cli.progress import progress_bar
+from geoinfer.engine.execution import open_runner
 from geoinfer.engine.job import MapJob, MapOptions
 from geoinfer.maps.production import produce_map
 from geoinfer.maps.writer import WriteOptions
@@ -62,6 +63,7 @@ def command(
     mapping: MapOptions,
     model: str | None,
     workers: int | None,
+    scheduler: str | None,
     overwrite: bool,
 ) -> dict[str, Any]:
     """Turn SCENE into a class map, a Cloud Optimized GeoTIFF with a legend and a preview."""
@@ -71,9 +73,10 @@ def command(
     scene = open_scene(source, reading)
     for decision in scene.decisions:
         logger.debug("%s: %s (%s)", decision.subject, decision.value, decision.reason)
-    job = MapJob.of(scene, choose_model(scene, model), mapping)
-    with progress_bar(scene.name) as report:
-        options = WriteOptions(overwrite, vector, min_area, workers)
+    chosen = choose_model(scene, model)
+    with open_runner(workers, scheduler) as runner, progress_bar(scene.name) as report:
+        job = MapJob.of(scene, chosen, mapping, runner.device(chosen, mapping.device))
+        options = WriteOptions(overwrite, vector, min_area, workers, runner)
         result = produce_map(job, output or Path(f"{scene.name}.map.tif"), options, report)
     if not any(row["pixels"] for row in result["classes"]):
         logger.warning("%s is all cloud, so the map is empty. --no-cloud-mask maps it anyway.", scene.source)

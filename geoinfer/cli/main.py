@@ -4,6 +4,7 @@ from importlib import import_module
 
 import click
 
+from geoinfer.cli.signals import orderly_stop
 from geoinfer.errors import GeoinferError
 from geoinfer.version import __version__
 
@@ -30,7 +31,8 @@ class LazyGroup(click.Group):
 
     def invoke(self, ctx: click.Context) -> object:
         try:
-            return super().invoke(ctx)
+            with orderly_stop():
+                return super().invoke(ctx)
         except GeoinferError as error:
             raise click.ClickException(str(error)) from error
         except ModuleNotFoundError as error:

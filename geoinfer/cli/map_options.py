@@ -29,6 +29,7 @@ _OPTIONS = [
     click.option(
         "--workers", type=click.IntRange(1, MAX_WORKERS), metavar="N", help="Threads. Default: usable CPUs."
     ),
+    click.option("--scheduler", metavar="ADDRESS", help="Compute on this Dask cluster."),
     click.option("--device", type=click.Choice(["auto", "cpu", "cuda", "tensorrt"]), default="auto"),
     click.option("--no-cloud-mask", is_flag=True, help="Give cloudy pixels a class too."),
     click.option("--confidence", is_flag=True, help="Also write each pixel's confidence."),
@@ -37,7 +38,7 @@ _OPTIONS = [
 
 
 def map_options(run: Command) -> Command:
-    """The command receives `reading`, `mapping`, `model`, `workers` and `overwrite`."""
+    """The command receives `reading`, `mapping`, `model`, `workers`, `scheduler` and `overwrite`."""
 
     @functools.wraps(run)
     def gather(*, reading: Any, no_cloud_mask: bool, **rest: Any) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 from affine import Affine
 from rasterio.warp import transform_bounds
 
-from geoinfer.errors import SceneError
+from geoinfer.errors import OutsideArea, SceneError
 from geoinfer.grid import Box, Grid
 from geoinfer.scenes import Scene
 
@@ -65,7 +65,7 @@ def choose_area(scene: Scene, aoi: str | Path | None, bounds: Sequence[float] | 
     extent = _extent(scene.grid)
     if scene.grid.crs is not None:
         extent = transform_bounds(scene.grid.crs, LON_LAT, *extent)
-    raise SceneError(
+    raise OutsideArea(
         f"{aoi or '--bounds'} lies outside {scene.source}, which covers "
         f"{' '.join(f'{edge:.4f}' for edge in extent)} (west south east north). Give an area within that."
     )
@@ -126,5 +126,5 @@ def _in_pixels(geometry: Geometry, crs: object, grid: Grid) -> Geometry:
 
 def _extent(grid: Grid) -> tuple[float, float, float, float]:
     corners = [(0, 0), (grid.width, 0), (0, grid.height), (grid.width, grid.height)]
-    xs, ys = zip(*(grid.transform * corner for corner in corners), strict=True)
+    xs, ys = zip(*(grid.transform @ corner for corner in corners), strict=True)
     return min(xs), min(ys), max(xs), max(ys)

@@ -45,10 +45,12 @@ class MapJob:
     device: str
 
     @classmethod
-    def of(cls, scene: Scene, model: Model, options: MapOptions) -> MapJob:
+    def of(cls, scene: Scene, model: Model, options: MapOptions, device: str | None = None) -> MapJob:
+        """`device` is what `options.device` comes to where the tiles will run; by default, here."""
         view, predictor = View.of(scene, model), make_predictor(model, options.stride)
         area = choose_area(scene, options.aoi, options.bounds)
-        return cls(scene, model, options, area, view, predictor, open_runtime(model, options.device).device)
+        device = device or open_runtime(model, options.device).device
+        return cls(scene, model, options, area, view, predictor, device)
 
     @property
     def grid(self) -> Grid:

@@ -10,10 +10,13 @@ import rasterio.shutil
 from rasterio.enums import Resampling
 
 from geoinfer.grid import Box, Grid
+from geoinfer.maps.proof import Proof
 from geoinfer.models.card import MapClass
 
 BLOCK = 512
 GDAL_CACHE_BYTES = 64 * 2**20
+# Whatever the user's environment says, so that the size of the plain file is known.
+PLAIN_OVERVIEWS = {"COMPRESS_OVERVIEW": "NONE", "GDAL_TIFF_OVR_BLOCKSIZE": BLOCK, "TIFF_USE_OVR": "NO"}
 
 
 @contextmanager
@@ -26,7 +29,7 @@ def cog_writer(
     threads: int = 1,
 ) -> Iterator[Callable[[Box, np.ndarray], None]]:
     """Yield `write(box, pixels)`. A COG cannot be written piece by piece, so a plain TIFF comes first."""
-    plain = path.with_suffix(".plain")
+    plain, proof = path.with_suffix(".plain"), Proof()
     with rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES):
         with rasterio.open(
             plain,
@@ -50,10 +53,17 @@ def cog_writer(
                 raster.write_colormap(
                     1, {0: (0, 0, 0, 0)} | {entry.code: (*entry.rgb, 255) for entry in legend}
                 )
-            yield lambda box, pixels: raster.write(pixels, 1, window=box.window)
+
+            def write(box: Box, pixels: np.ndarray) -> None:
+                raster.write(pixels, 1, window=box.window)
+                proof.note(box, pixels)
+
+            yield write
             # Nearest neighbour cannot invent a class. Built here, overviews take half the COG driver's time.
             levels = ((max(grid.shape) - 1) // BLOCK).bit_length()
-            raster.build_overviews([2**level for level in range(1, levels + 1)], Resampling.nearest)
+            with rasterio.Env(**PLAIN_OVERVIEWS):
+                raster.build_overviews([2**level for level in range(1, levels + 1)], Resampling.nearest)
+        proof.check_plain(plain, levels)
         rasterio.shutil.copy(
             plain,
             path,
@@ -64,4 +74,5 @@ def cog_writer(
             bigtiff="if_safer",
             num_threads=threads,
         )
-    plain.unlink()
+        plain.unlink()
+        proof.check(path)

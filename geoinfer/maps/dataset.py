@@ -90,9 +90,7 @@ def dataset_source(result: xarray.Dataset) -> MapSource:
     def tasks(wanted: Any) -> list[Delayed]:
         return [delayed(_as_tile)(box, blocks[box], [entry.code for entry in legend]) for box in wanted]
 
-    return MapSource(
-        MapHeader(grid, legend, provenance, len(layers) == 2), boxes, tasks, uuid4().hex, "The result"
-    )
+    return MapSource(MapHeader(grid, legend, provenance, len(layers) == 2), boxes, tasks, None, "The result")
 
 
 def _tile_layers(job: MapJob, block_info: Any = None) -> np.ndarray:

@@ -1,32 +1,80 @@
 """What makes two runs the same job."""
 
 import hashlib
+import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from uuid import uuid4
+from urllib.parse import urlsplit
 
 from geoinfer.engine.job import MapJob
+from geoinfer.scenes import Scene
+from geoinfer.scenes.pixels.gdal_store import GdalStore
+from geoinfer.scenes.pixels.location import is_url, without_query
 from geoinfer.version import __version__
 
+TIMEOUT_SECONDS = 20
+# The parameters with which Azure, Amazon and Google sign a URL.
+_SIGNING = re.compile(
+    r"(s[eiprtv]|sig|spr|sk[a-z]+|x-amz-.*|x-goog-.*|signature|expires|policy|token|.*key.*id)=", re.I
+)
 
-def fingerprint(job: MapJob) -> str:
-    """Changes with anything that could change a tile. Pixels that are not in local files never match."""
+
+def fingerprint(job: MapJob) -> str | None:
+    """Changes with anything that could change a tile. None if a change of the pixels could go unnoticed."""
     scene, outline = job.scene, job.area.outline
-    files = [Path(file) for file in scene.files]
-    if not files or not all(file.exists() for file in files):
-        return uuid4().hex
-    stamps = [
-        (str(file.resolve()), (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-        for file in files
-    ]
-    facts = (
+    stamps = [file_stamp(Path(file)) for file in scene.files if not is_url(file)] + _url_stamps(scene)
+    if not stamps or None in stamps:
+        return None
+    return digest(
         __version__,
         stamps,
+        (scene.grid.shape, scene.grid.transform[:6], scene.grid.crs and scene.grid.crs.to_wkt()),
         [(band.name, band.scale, band.offset) for band in scene.bands],
-        scene.decisions,
+        [(decision.subject, decision.value) for decision in scene.decisions],
         scene.pixel_size,
         job.model.sha256,
-        replace(job.options, aoi=None, device=job.device),
+        replace(job.options, aoi=None, bounds=None, device=job.device),
         None if outline is None else outline.wkb,
     )
+
+
+def digest(*facts: object) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+
+
+def file_stamp(path: Path) -> tuple[object, ...] | None:
+    """The time of the last change of status moves even when a tool restores the time of modification."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def url_identity(url: str) -> str:
+    """The same however the URL is signed, and free of secrets."""
+    rest = [part for part in urlsplit(url).query.split("&") if part and not _SIGNING.match(part)]
+    return without_query(url) + (f"#{digest(rest)[:12]}" if rest else "")
+
+
+def _url_stamps(scene: Scene) -> list[tuple[object, ...] | None]:
+    stores = [layer.store for layer in scene.delivery.layers if isinstance(layer.store, GdalStore)]
+    urls = dict.fromkeys(store.location.address for store in stores if store.location.is_remote)
+    with ThreadPoolExecutor(16) as pool:
+        return list(pool.map(_url_stamp, urls))
+
+
+def _url_stamp(url: str) -> tuple[object, ...] | None:
+    from http.client import HTTPException
+    from urllib.request import Request, urlopen
+
+    try:
+        # A URL signed for GET refuses HEAD.
+        with urlopen(Request(url, headers={"Range": "bytes=0-0"}), timeout=TIMEOUT_SECONDS) as answer:
+            validators = answer.headers["ETag"], answer.headers["Last-Modified"]
+            return (
+                (url_identity(url), *validators, answer.headers["Content-Range"]) if any(validators) else None
+            )
+    except (OSError, HTTPException, ValueError):
+        return None

@@ -15,12 +15,18 @@ from geoinfer.models.choice import missing_bands
 def produce_map(
     job: MapJob, path: Path, options: WriteOptions, progress: Progress = lambda done, total: None
 ) -> dict[str, Any]:
-    scene, model = job.scene, job.model
-    inputs = [*scene.files, *([job.options.aoi] if job.options.aoi else [])]
-    source = MapSource(
-        MapHeader.of(job), job.tiles(), partial(tile_tasks, job), fingerprint(job), scene.source, inputs
+    return describe_job(job) | write_tiles(job_source(job), path, options, progress)
+
+
+def job_source(job: MapJob) -> MapSource:
+    inputs = [*job.scene.files, *([job.options.aoi] if job.options.aoi else [])]
+    return MapSource(
+        MapHeader.of(job), job.tiles(), partial(tile_tasks, job), fingerprint(job), job.scene.source, inputs
     )
-    written = write_tiles(source, path, options, progress)
+
+
+def describe_job(job: MapJob) -> dict[str, Any]:
+    scene, model = job.scene, job.model
     return {
         "scene": scene.source,
         "model": {"name": model.card.name, "sha256": model.sha256, "precision": model.card.precision},
@@ -31,4 +37,4 @@ def produce_map(
         "resampled_to": model.card.pixel_size if job.view.is_resampled else None,
         "reading": {decision.subject: decision.value for decision in scene.decisions},
         "missing_bands": missing_bands(scene, model),
-    } | written
+    }

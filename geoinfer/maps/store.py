@@ -6,7 +6,7 @@ import dataclasses
 import shutil
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -27,13 +27,13 @@ class TileStore:
         try:
             with zipfile.ZipFile(self._path(box)) as archive:
                 return archive.testzip() is None
-        except (OSError, zipfile.BadZipFile):
+        except (OSError, EOFError, zipfile.BadZipFile):
             return False
 
     def put(self, tile: ClassTile) -> None:
         arrays = {name: value for name, value in vars(tile).items() if value is not None}
         partial = self._path(tile.box).with_suffix(".part")
-        with writing(self.folder), partial.open("wb") as file:
+        with partial.open("wb") as file:
             np.savez(file, **arrays)
         partial.replace(self._path(tile.box))
 
@@ -47,11 +47,16 @@ class TileStore:
                 bool(arrays["has_data"]),
             )
 
-    def fresh_folder(self, name: str) -> Path:
-        """An empty folder on the map's file system."""
-        shutil.rmtree(self.folder / name, ignore_errors=True)
-        (self.folder / name).mkdir()
-        return self.folder / name
+    @contextmanager
+    def workshop(self) -> Iterator[Path]:
+        """An empty folder on the map's file system. What a failure leaves there only takes up space."""
+        folder = self.folder / "ready"
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
     @property
     def publishing_mark(self) -> Path:
@@ -63,32 +68,38 @@ class TileStore:
 
 
 @contextmanager
-def open_store(target: Path, fingerprint: str) -> Iterator[TileStore]:
+def open_store(target: Path, fingerprint: str | None, is_remote: bool = False) -> Iterator[TileStore]:
     """The store for the map `target`, for one run at a time. It holds only tiles of this fingerprint.
 
-    It outlives an interrupted run, and is removed after a finished or a hopeless one.
+    It outlives a run only if the next can use it. A local scene or a model that failed must change
+    first, and the fingerprint with it; a server may simply come back.
     """
-    root = target.with_name(f".{target.name}.partial")
-    with _sole_writer(target):
-        store = TileStore(root / fingerprint)
+    root = _root(target)
+    with sole_writer(target):
+        store = TileStore(root / (fingerprint or "once"))
         with writing(target):
-            if not store.folder.exists():
+            if fingerprint is None or not store.folder.exists():
                 shutil.rmtree(root, ignore_errors=True)
                 store.folder.mkdir(parents=True)
         try:
             yield store
-        except (SceneError, ModelError):
-            shutil.rmtree(root)
+        except BaseException as error:
+            is_hopeless = isinstance(error, ModelError) or (isinstance(error, SceneError) and not is_remote)
+            if is_hopeless or fingerprint is None or not any(store.folder.glob("*.npz")):
+                shutil.rmtree(root, ignore_errors=True)
             raise
-        except BaseException:
-            if not any(store.folder.iterdir()):
-                shutil.rmtree(root)
-            raise
-        shutil.rmtree(root)
+        shutil.rmtree(root, ignore_errors=True)
+
+
+def discard_store(target: Path) -> None:
+    """Remove what a run left that was killed between finishing `target` and tidying up."""
+    with sole_writer(target):
+        shutil.rmtree(_root(target), ignore_errors=True)
 
 
 @contextmanager
-def _sole_writer(target: Path) -> Iterator[None]:
+def sole_writer(target: Path) -> Iterator[None]:
+    """The system releases the lock of a process that dies, so none is ever stale."""
     path = target.with_name(f".{target.name}.lock")
     lock = FileLock(path, timeout=0)
     with writing(target):
@@ -102,5 +113,12 @@ def _sole_writer(target: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        path.unlink(missing_ok=True)
+        # Removed while it is held, or two later runs could each lock a file of this name.
+        # Windows refuses that, and removes the file on release.
+        with suppress(OSError):
+            path.unlink()
         lock.release()
+
+
+def _root(target: Path) -> Path:
+    return target.with_name(f".{target.name}.partial")

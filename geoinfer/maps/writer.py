@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import itertools
+import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from geoinfer.engine.execution import run_tasks, usable_cpus
+from geoinfer.engine.execution import Runner, Threads, usable_cpus
 from geoinfer.engine.tile import ClassTile
 from geoinfer.errors import OutputError, SceneError
 from geoinfer.grid import Box
@@ -21,6 +22,7 @@ from geoinfer.maps.preview import Preview
 from geoinfer.maps.store import open_store
 from geoinfer.maps.tally import Tally
 from geoinfer.outputs import check_target, publish, staged, writing
+from geoinfer.scenes.pixels.location import is_url
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed
@@ -35,7 +37,7 @@ class MapSource:
     header: MapHeader
     boxes: Sequence[Box]
     tasks: Callable[[Sequence[Box]], Sequence[Delayed]]
-    fingerprint: str
+    fingerprint: str | None
     name: str
     inputs: Sequence[str | Path] = ()
 
@@ -46,6 +48,9 @@ class WriteOptions:
     vector: Path | None = None
     min_area: float | None = None
     workers: int | None = None
+    runner: Runner | None = None
+    # Given the finished files and their summary just before they go into place. It may add files to them.
+    finishing: Callable[[MapPaths, dict[str, Any]], None] = lambda ready, summary: None
 
 
 def write_tiles(
@@ -62,7 +67,8 @@ def write_tiles(
         check_polygons(options.vector, header, options.min_area)
         files["vector"] = options.vector
 
-    with open_store(path, source.fingerprint) as store:
+    is_remote = any(is_url(str(file)) for file in source.inputs)
+    with open_store(path, source.fingerprint, is_remote) as store:
         # A run killed while it moved its files into place has left files that are this job's own.
         overwrite = options.overwrite or store.publishing_mark.exists()
         for file in files.values():
@@ -71,30 +77,40 @@ def write_tiles(
         stale = [paths.confidence, path.with_name(path.name + ".ovr")]
         for file in stale:
             check_target(file, overwrite, source.inputs)
+        if options.vector is not None:
+            with writing(options.vector):
+                options.vector.parent.mkdir(parents=True, exist_ok=True)
+                tempfile.TemporaryFile(dir=options.vector.parent).close()
 
         pending = [box for box in source.boxes if not store.has(box)]
         finished = itertools.count(len(source.boxes) - len(pending) + 1)
 
         def receive(tile: ClassTile) -> None:
-            store.put(tile)
+            with writing(path):
+                store.put(tile)
             progress(next(finished), len(source.boxes))
 
-        with ExitStack() as stack, writing(path):
-            vector = options.vector and stack.enter_context(staged(options.vector, overwrite))
-            run_tasks(source.tasks(pending), receive, options.workers)
-            ready = MapPaths(store.fresh_folder("ready") / path.name)
-            tally = _assemble(source, (store.get(box) for box in source.boxes), ready, options)
-            if vector is not None:
+        (options.runner or Threads(options.workers)).run(source.tasks(pending), receive)
+        with writing(path), store.workshop() as folder, ExitStack() as stack:
+            ready = MapPaths(folder / path.name)
+            summary = {
+                "files": {role: str(file) for role, file in files.items()},
+                **_assemble(source, (store.get(box) for box in source.boxes), ready, options),
+                "tiles": len(source.boxes),
+                "tiles_resumed": len(source.boxes) - len(pending),
+            }
+            if options.vector is not None:
+                vector = stack.enter_context(staged(options.vector, overwrite))
                 write_polygons(vector, ready.classes, header, options.min_area)
             for file in files.values():
                 check_target(file, overwrite)
+            options.finishing(ready, summary)
             store.publishing_mark.touch()
             stack.close()
             for file in stale:
                 file.unlink(missing_ok=True)
-            publish(ready.classes.parent, path, overwrite)
-    counts = {"tiles": len(source.boxes), "tiles_resumed": len(source.boxes) - len(pending)}
-    return {"files": {role: str(file) for role, file in files.items()}} | tally | counts
+            publish(folder, path, overwrite)
+    return summary
 
 
 def _assemble(
