@@ -2,8 +2,18 @@
 
 from geoinfer.scenes.opening import open_chips, open_scene
 from geoinfer.scenes.options import ReadOptions
-from geoinfer.scenes.readers.forms import is_scene
+from geoinfer.scenes.readers.forms import find_scenes, is_scene
 from geoinfer.scenes.reading import Band, Decision
 from geoinfer.scenes.scene import Pixels, Scene
 
-__all__ = ["Band", "Decision", "Pixels", "ReadOptions", "Scene", "is_scene", "open_chips", "open_scene"]
+__all__ = [
+    "Band",
+    "Decision",
+    "Pixels",
+    "ReadOptions",
+    "Scene",
+    "find_scenes",
+    "is_scene",
+    "open_chips",
+    "open_scene",
+]

@@ -1,14 +1,20 @@
 """What a reader found: layers on one grid, and what the metadata claims about them."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from geoinfer.grid import Grid
 from geoinfer.scenes.pixels.layers import Layer
+from geoinfer.scenes.reading import Decision
 
 
 @dataclass(frozen=True, kw_only=True)
 class Delivery:
-    """`metadata` says where the layers' scales come from; `is_original` that ESA itself wrote them."""
+    """`metadata` says where the layers' scales and offsets come from, and `trust` how far they hold.
+
+    claimed: any evidence in the pixels overrules them. original: they are the producer's own, and only
+    proof does. final: geoinfer wrote them.
+    """
 
     name: str
     source: str
@@ -18,7 +24,9 @@ class Delivery:
     internal_mask: Layer | None = None
     platform: str = ""
     metadata: str = "the file's metadata"
-    is_original: bool = False
+    trust: Literal["claimed", "original", "final"] = "claimed"
+    offset_is_removed: bool = False
+    decisions: tuple[Decision, ...] = ()
 
     @property
     def base(self) -> Layer:

@@ -16,9 +16,10 @@ from geoinfer.scenes.reading import Reading
 from geoinfer.scenes.scene import Scene
 
 if TYPE_CHECKING:
+    import pystac
     import xarray
 
-Source: TypeAlias = "str | os.PathLike[str] | xarray.DataArray"
+Source: TypeAlias = "str | os.PathLike[str] | xarray.DataArray | pystac.Item"
 
 _DEFAULTS = ReadOptions()
 _SAMPLED_CHIPS = 64
@@ -26,7 +27,7 @@ _PIXELS_PER_CHIP = 500
 
 
 def open_scene(source: Source, options: ReadOptions = _DEFAULTS) -> Scene:
-    """Open a file, folder, URL or DataArray, and decide how to read it."""
+    """Open a file, folder, URL, DataArray or STAC item, and decide how to read it."""
     delivery = deliver(source, options)
     return Scene(delivery, decide(delivery, take_sample(delivery), options), options)
 
@@ -60,5 +61,5 @@ def _check_alike(chip: Delivery, reading: Reading, first_chip: Delivery, first: 
     if names != first_names:
         raise SceneError(
             f"{chip.source} ({reading.sensor}, {len(reading.bands)} bands) does not have the bands of "
-            f"{first_chip.source} ({first.sensor}, {len(first.bands)} bands). Keep one kind of chip in a folder."
+            f"{first_chip.source} ({first.sensor}, {len(first.bands)} bands). Use one kind of chip."
         )

@@ -54,6 +54,11 @@ class Scene:
         return self.delivery.files
 
     @property
+    def urls(self) -> tuple[str, ...]:
+        """The remote rasters in full. Unlike `files`, these keep their queries, which may be secret."""
+        return tuple(dict.fromkeys(layer.store.url for layer in self.delivery.layers if layer.store.url))
+
+    @property
     def grid(self) -> Grid:
         return self.delivery.grid
 

@@ -9,6 +9,9 @@ WAVELENGTHS = {
 }  # fmt: skip
 BANDS = tuple(WAVELENGTHS)
 COARSE = ("B01", "B09", "B10")
+METRES = (
+    dict.fromkeys(BANDS, 20) | dict.fromkeys(COARSE, 60) | dict.fromkeys(("B02", "B03", "B04", "B08"), 10)
+)
 QUANTIFICATION = 10_000
 ADDED_OFFSET = 1_000
 
@@ -27,6 +30,15 @@ COMMON_NAMES = {
 }  # fmt: skip
 
 _NUMBERED = re.compile(r"(?<![a-z0-9])b(?:and)?[ _-]?0?(8a|\d{1,3})(?![a-z0-9])", re.IGNORECASE)
+
+
+def is_platform(text: str) -> bool:
+    return bool(re.search(r"sentinel.?2", text, re.IGNORECASE))
+
+
+def offset_of_baseline(baseline: float) -> int:
+    """What to add to the digital numbers of a product of this processing baseline."""
+    return -ADDED_OFFSET if baseline >= 4 else 0
 
 
 def numbered_name(label: str) -> str | None:

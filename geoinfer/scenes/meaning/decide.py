@@ -37,6 +37,7 @@ def decide(delivery: Delivery, sample: Sample, options: ReadOptions) -> Reading:
         positions=positions,
         masks=applied,
         decisions=(
+            *delivery.decisions,
             *_describe_bands(namer, naming, positions),
             *radiometry,
             _describe_nodata(delivery, naming),

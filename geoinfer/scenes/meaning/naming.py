@@ -146,10 +146,6 @@ class Namer:
     def _is_other_platform(self) -> bool:
         return bool(_OTHER_PLATFORM.search(" ".join([self.delivery.platform, *self.labels])))
 
-    @property
-    def _is_sentinel2_platform(self) -> bool:
-        return bool(re.search(r"sentinel.?2", self.delivery.platform, re.IGNORECASE))
-
     def _hyperspectral(self) -> Naming | None:
         numbered = [sentinel2.numbered_name(label) for label in self._imagery.values()]
         if len(self._imagery) < _MIN_HYPERSPECTRAL_BANDS or "B8A" in numbered:
@@ -176,19 +172,24 @@ class Namer:
         if not found or not found <= set(sentinel2.BANDS):
             return None
         is_byte = self.delivery.base.store.dtype == "uint8"
-        if self._is_sentinel2_platform and (numbered or not is_byte):
+        if sentinel2.is_platform(self.delivery.platform) and (numbered or not is_byte):
             fits = True
         elif self.options.bands is None and self._is_other_platform:
             fits = False
         elif len(numbered) >= len(common):
-            # Landsat numbers its bands too, but has neither of these, and its stacks begin with B1.
-            is_landsat_sized = self._metres is not None and 25 < self._metres < 35
-            could_be_landsat = {"B01", "B05"} <= found or (is_landsat_sized and self.options.bands is None)
-            fits = bool(found & {"B8A", "B12"}) or self._has_sentinel2_pixels or not could_be_landsat
+            fits = bool(found & {"B8A", "B12"}) or not self._could_be_landsat(found)
         else:
             has_red_edge = {"B05", "B06", "B07"} <= found and (self._metres or 10) > 5
             fits = has_red_edge or (self._has_sentinel2_pixels and not is_byte)
         return Naming("sentinel2", names, self._origin) if fits else None
+
+    def _could_be_landsat(self, names: set[str]) -> bool:
+        """Landsat numbers its bands too. It writes B4 for B04, and its near infrared is B5."""
+        if self._has_sentinel2_pixels:
+            return False
+        is_landsat_sized = self.options.bands is None and 25 < (self._metres or 0) < 35
+        is_padded = any("B0" in label.upper() for label in self.labels)
+        return {"B01", "B05"} <= names or (is_landsat_sized and ("B05" in names or not is_padded))
 
     def _sentinel2_by_wavelength(self) -> Naming | None:
         names = {}
@@ -262,7 +263,7 @@ class Namer:
         if not self._is_unnamed:
             reason = f"{self._origin} are not those of Sentinel-2 or of a colour picture"
         elif count in (12, 13):
-            reason = f"its {count} unnamed bands do not look like Sentinel-2's; if they are, name them with --bands"
+            reason = f"its {count} unnamed bands do not look like Sentinel-2's; if they are, use --bands"
         elif count > 2:
             reason = f"its {count} bands have no names; if they are Sentinel-2's, name them with --bands"
         else:

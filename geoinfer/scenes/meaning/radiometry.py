@@ -34,14 +34,19 @@ class Radiometry:
     measured: dict[str, np.ndarray]
 
     def decide(self, sensor: Sensor) -> tuple[dict[str, float], dict[str, float], list[Decision]]:
-        if sensor == "rgb" and self.options.scale is None:
+        is_final = self.delivery.trust == "final" and self.options.scale is None
+        if is_final:
+            scales = {name: layer.scale or 1.0 for name, layer in self.layers.items()}
+            scale_reason = f"stated in {self.delivery.metadata}"
+            offsets, offset_reason = self._declared_offsets()
+        elif sensor == "rgb" and self.options.scale is None:
             (scales, scale_reason), (offsets, offset_reason) = self._picture()
         else:
             scales, scale_reason = self._scales(sensor)
             offsets, offset_reason = self._declared_offsets()
         if self.options.offset is not None:
             offsets, offset_reason = self._all(self.options.offset), "given with --offset"
-        elif sensor == "sentinel2":
+        elif sensor == "sentinel2" and not is_final:
             offsets, offset_reason = self._sentinel2_offsets(scales)
         decisions = [
             Decision("scale", _span(scales), scale_reason),
@@ -96,14 +101,16 @@ class Radiometry:
         evidence = added_offset.weigh(
             {name: values * (scales[name] * QUANTIFICATION) for name, values in self.measured.items()}
         )
+        if evidence is None and self.delivery.offset_is_removed:
+            evidence = added_offset.Evidence(False, "the provider flags it as removed", is_proof=False)
         if evidence is None:
             if stated:
                 return claimed, f"stated in {metadata}; the pixels neither confirm nor refute it"
             if not math.isclose(max(scales.values()), 1 / QUANTIFICATION, rel_tol=1e-3):
                 return self._all(0), "the values are not ESA's digital numbers, and show no offset"
             raise SceneError(
-                f"{source}: no metadata says whether the pixels carry Sentinel-2's +{ADDED_OFFSET} offset, and "
-                f"they are too bright to show it. Give --offset {_UNDO_OFFSET} if they do (Copernicus or "
+                f"{source}: no metadata says whether the pixels carry the +{ADDED_OFFSET} offset, and they "
+                f"are too bright to show it. Give --offset {_UNDO_OFFSET} if they do (Copernicus or "
                 "Planetary Computer, baseline 04.00 or later), or --offset 0 (Earth Engine, Sentinel Hub, "
                 "older products)."
             )
@@ -115,7 +122,7 @@ class Radiometry:
             return found, f"{finding}: {evidence.reason}"
         if evidence.is_present == claims_offset:
             return claimed, f"stated in {metadata}, and {evidence.reason}"
-        if self.delivery.is_original and not evidence.is_proof:
+        if self.delivery.trust == "original" and not evidence.is_proof:
             return claimed, f"stated in {metadata}"
         reason = f"{finding}, though {metadata} says otherwise: {evidence.reason}"
         log.warning("%s: %s.", source, reason)

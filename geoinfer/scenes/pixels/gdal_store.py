@@ -20,14 +20,14 @@ _SHRINK = 8
 @dataclass(frozen=True, kw_only=True, eq=False)
 class GdalStore(Store):
     location: Location
-    driver: str
+    has_overviews: bool
 
     def decode(self, indexes: tuple[int, ...], box: Box) -> np.ndarray:
         with self._dataset(box.shape[0] * box.shape[1] * self.pixel_bytes) as dataset:
             return _read(dataset, indexes, box)
 
     def glance(self, index: int, box: Box) -> np.ndarray | None:
-        if self.driver != "JP2OpenJPEG" or min(self.shape) <= 1024 or index == MASK:
+        if not self.has_overviews or index == MASK:
             return None
         rows, columns = (-(-side // _SHRINK) for side in box.shape)
         with self._dataset(rows * columns * self.pixel_bytes) as dataset:

@@ -1,7 +1,8 @@
 """Stored bands laid on a scene's grid, and the one path by which they are read."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,11 +10,12 @@ import numpy as np
 from affine import Affine
 
 from geoinfer.grid import Box
-from geoinfer.scenes.pixels.cache import Cache
+from geoinfer.scenes.pixels.cache import Cache, Key
 from geoinfer.scenes.pixels.store import MASK, Store
 
 # GDAL's own cache belongs to a handle, so threads would each decode the blocks under their halos.
 CHUNKS: Cache[np.ndarray] = Cache(budget=384 * 2**20)
+_REQUESTS = 4
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ def read_layers(layers: Sequence[Layer], box: Box, planes: Sequence[np.ndarray])
             )
     # The largest doubles, a usual nodata value, become infinite and so stay nodata.
     with np.errstate(over="ignore"):
-        for key, decoded in CHUNKS.fetch(decoders):
+        for key, decoded in _fetch(decoders, is_remote=any(layer.store.url for layer in layers)):
             for view, cut in pastes[key]:
                 view[...] = decoded[cut]
     for target, rows, columns, plane in coarse:
@@ -73,6 +75,17 @@ def read_stack(layers: Sequence[Layer], box: Box) -> np.ndarray:
     stack = np.empty((len(layers), *box.shape), np.float32)
     read_layers(layers, box, list(stack))
     return stack
+
+
+def _fetch(
+    decoders: Mapping[Key, Callable[[], np.ndarray]], *, is_remote: bool
+) -> Iterator[tuple[Key, np.ndarray]]:
+    if not is_remote:
+        yield from CHUNKS.fetch(decoders)
+        return
+    # A request spends most of its time waiting, so more run at once than there are processors.
+    with ThreadPoolExecutor(_REQUESTS) as pool:
+        yield from zip(decoders, pool.map(CHUNKS.get, decoders, decoders.values()), strict=True)
 
 
 def _nearest(start: int, stop: int, step: float, origin: float, size: int) -> np.ndarray:

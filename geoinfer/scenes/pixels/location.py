@@ -1,5 +1,6 @@
 """Where a raster lies, and the terms on which GDAL may open it."""
 
+import re
 import shutil
 import zipfile
 import zlib
@@ -65,7 +66,13 @@ class Location:
 
     @classmethod
     def of_url(cls, url: str) -> Self:
-        return cls(url, without_query(url))
+        try:
+            source = without_query(url)
+        except ValueError as error:
+            raise SceneError(
+                f"{url.partition('?')[0]} is not a valid address ({error}). Check it."
+            ) from error
+        return cls(url, source)
 
     @classmethod
     def of_file(cls, path: Path, drivers: tuple[str, ...] = LOCAL_DRIVERS) -> Self:
@@ -96,17 +103,22 @@ class Location:
         except RasterioError as error:
             raise SceneError(self._explain(error)) from error
 
-    def open(self, token: str, **options: str) -> DatasetReader:
-        if self.is_remote:
-            path = f"/vsicurl/{self.address}"
-        elif _stamp(Path(self.address)) != self.stamp:
+    def check_unchanged(self) -> None:
+        if not self.is_remote and _stamp(Path(self.address)) != self.stamp:
             raise SceneError(f"{self.source} changed while it was being read. Run again once it is complete.")
+
+    def open(self, token: str) -> DatasetReader:
+        self.check_unchanged()
+        if self.is_remote:
+            # GDAL remembers what a URL held for the life of the process. The fragment, which is never
+            # sent, makes it look again at each opening of the scene.
+            path = f"/vsicurl/{self.address.partition('#')[0]}#{token}"
         elif self.is_deflated:
             # Seeking in a deflated member means inflating it from the start, again and again.
             path = str(scratch_copy(f"{token} member", self.source, self._extract).path)
         else:
             path = f"/vsizip/{{{self.address}}}/{self.member}" if self.member else self.address
-        return DatasetReader(path, driver=list(self.drivers), sharing=False, **options)
+        return DatasetReader(path, driver=list(self.drivers), sharing=False)
 
     def _extract(self, target: Path) -> None:
         try:
@@ -125,6 +137,7 @@ class Location:
         cause = str(error).rstrip(". \n")
         if self.is_remote:
             cause = cause.replace(urlsplit(self.address).query or "\0", "...")
+            cause = re.sub(r"/vsicurl/[^\s']*|#[0-9a-f]{32}", "", cause)
             return (
                 f"Cannot read {self.source}: {cause}. Check the connection, and that the address "
                 "is that of a GeoTIFF or JPEG 2000 file which needs no login."

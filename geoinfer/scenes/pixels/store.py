@@ -29,6 +29,7 @@ class Store(ABC):
     dtype: str
     block_shape: tuple[int, int]
     interleaved: bool
+    url: str | None = None
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @abstractmethod

@@ -1,5 +1,6 @@
 """Rasters of one band each, at mixed resolutions, joined on the finest grid."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,8 +9,11 @@ from affine import Affine
 
 from geoinfer.errors import SceneError
 from geoinfer.grid import Grid
+from geoinfer.scenes import sentinel2
 from geoinfer.scenes.delivery import Delivery
 from geoinfer.scenes.meaning.labels import is_auxiliary
+
+log = logging.getLogger(__name__)
 
 _SLACK = 2  # of a band's own pixels: clipping each band by one outline leaves their edges apart
 
@@ -40,8 +44,20 @@ def join_bands(
         grid=finest.grid,
         layers=tuple(layers),
         internal_mask=finest.internal_mask,
-        **{"platform": finest.platform} | fields,
+        **fields,
     )
+
+
+def report_missing(source: str, missing: Mapping[str, str]) -> None:
+    """Stop if a product lacks files that it should have; `missing` says, by label, what to call each."""
+    needed = [name for label, name in missing.items() if label not in sentinel2.COARSE]
+    if needed:
+        switch = ", or go on without the cloud mask: --no-cloud-mask" if list(missing) == ["SCL"] else ""
+        raise SceneError(
+            f"{source} is incomplete: missing band files: {', '.join(needed)}. Download them{switch}."
+        )
+    if missing:
+        log.warning("%s lacks the 60 m bands %s, which no shipped model uses.", source, ", ".join(missing))
 
 
 def _place(part: Delivery, finest: Delivery) -> Affine | None:

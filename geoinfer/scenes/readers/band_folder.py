@@ -1,8 +1,10 @@
 """A folder or zip with one file per band."""
 
-import os
 import re
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import takewhile
 from pathlib import PurePosixPath
 
 from geoinfer.errors import SceneError
@@ -18,16 +20,17 @@ _RESOLUTION = re.compile(r"(?<![a-z0-9])r?([126]0)m(?![a-z0-9])", re.IGNORECASE)
 _POLARISATION = re.compile(r"(?<![a-z0-9])(vv|vh|hh|hv)$", re.IGNORECASE)
 
 
-def band_files(package: Package) -> list[tuple[str, str]]:
+def band_files(paths: Sequence[str]) -> list[tuple[str, str]]:
     """Label and path of each band, finest copy only. A label repeats if several scenes lie together."""
-    paths = [path for path in package.paths if path.lower().endswith(_SUFFIXES) and ".map." not in path]
-    stems = [_RESOLUTION.sub("", PurePosixPath(path).stem).strip("_-. ") for path in paths]
-    # What all the names share is the product's name, in which `red` or `cloud` means nothing.
-    shared = len(re.sub(r"[a-zA-Z0-9]*$", "", os.path.commonprefix(stems))) if len(stems) > 1 else 0
+    paths = [path for path in paths if path.lower().endswith(_SUFFIXES) and ".map." not in path]
+    words = [re.findall(r"[^\W_]+", _RESOLUTION.sub("", PurePosixPath(path).stem)) for path in paths]
+    # The words that all the names begin with are the product's, and `red` or `cloud` there means nothing.
+    shared = len(list(takewhile(lambda column: len(set(column)) == 1, zip(*words, strict=False))))
     found = [
-        (label, _metres(path), path)
-        for path, stem in zip(paths, stems, strict=True)
-        if (label := _label(stem[shared:]))
+        (label, stated_metres(path), path)
+        for path, name in zip(paths, words, strict=True)
+        if (label := _label("_".join(name[shared:])) or sentinel2.numbered_name("_".join(name[-2:])))
+        and (mask_kind(label) or not is_auxiliary("_".join(name[shared:])))
     ]
     finest: dict[str, int] = {}
     for label, metres, _ in found:
@@ -35,14 +38,26 @@ def band_files(package: Package) -> list[tuple[str, str]]:
     return [(label, path) for label, metres, path in found if metres == finest[label]]
 
 
-def holds_one_scene(package: Package) -> bool:
-    labels = [label for label, _ in band_files(package)]
-    return len(labels) == len(set(labels)) > 1
+def stated_metres(path: str) -> int:
+    """The pixel size in a name such as B04_10m, or 0."""
+    stated = _RESOLUTION.findall(path)
+    return int(stated[-1]) if stated else 0
+
+
+def holds_bands(package: Package) -> bool:
+    """Names alone could be those of whole scenes, such as red_river.tif and green_bay.tif."""
+    files = dict(band_files(package.paths))
+    if len(files) < 2:
+        return False
+    for path in files.values():
+        with suppress(SceneError):
+            return len(read_raster(package.locate(path)).layers) == 1
+    return True
 
 
 def read_band_folder(package: Package) -> Delivery:
-    files = band_files(package)
-    if len(files) < 2:
+    files = band_files(package.paths)
+    if len(dict(files)) < 2:
         raise SceneError(
             f"{package.source} is neither a Sentinel-2 product nor a set of band files named like B04.tif. "
             "Name one scene in it, or use `geoinfer batch` on a folder of scenes."
@@ -56,23 +71,11 @@ def read_band_folder(package: Package) -> Delivery:
         )
     parts = {label: read_raster(package.locate(path)) for label, path in files}
     is_landsat = any(re.search("BQA|QA_PIXEL", path) for path in package.paths)
-    platform = {"platform": "Landsat"} if is_landsat else {}
-    return join_bands(parts, name=package.name, source=package.source, **platform)
+    platform = "Landsat" if is_landsat else next(iter(parts.values())).platform
+    return join_bands(parts, name=package.name, source=package.source, platform=platform)
 
 
-def _label(stem: str) -> str | None:
-    if kind := mask_kind(stem):
-        return kind
-    if is_auxiliary(stem):
-        return None
-    polarisation = _POLARISATION.search(stem)
-    return (
-        sentinel2.numbered_name(stem)
-        or sentinel2.common_name(stem)
-        or (polarisation and polarisation[1].upper())
-    )
-
-
-def _metres(path: str) -> int:
-    stated = _RESOLUTION.findall(path)
-    return int(stated[-1]) if stated else 0
+def _label(name: str) -> str | None:
+    polarisation = _POLARISATION.search(name)
+    band = sentinel2.numbered_name(name) or sentinel2.common_name(name)
+    return mask_kind(name) or band or (polarisation[1].upper() if polarisation else None)

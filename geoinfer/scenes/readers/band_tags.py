@@ -20,7 +20,9 @@ _PLATFORM_TAGS = (
     "platform",
     "constellation",
 )
-_WAVELENGTH_IN_LABEL = re.compile(r"(\d+(?:\.\d+)?) ?(?:nm|[uµ]m|nanomet|micromet)", re.IGNORECASE)
+_WAVELENGTH_IN_LABEL = re.compile(
+    r"\(?(\d+(?:\.\d+)?) ?(?:nm|[uµ]m|(?:nano|micro)met\w*)\b\)?", re.IGNORECASE
+)
 _LANDSAT_PRODUCT = re.compile(r"L[CEOT]0[4-9]_|HLS\.L30")
 
 
@@ -36,7 +38,7 @@ def describe_bands(store: Store, dataset: DatasetReader) -> Iterator[Layer]:
         yield Layer(
             store,
             index,
-            label=label.strip(),
+            label=_WAVELENGTH_IN_LABEL.sub("", label).strip(),
             colour=colour.name,
             wavelength=nanometres(_first(tags, _WAVELENGTH_TAGS) or (in_label and in_label[1])),
             nodata=nodata,

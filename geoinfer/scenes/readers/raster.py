@@ -24,6 +24,8 @@ from geoinfer.scenes.pixels.location import Location
 from geoinfer.scenes.pixels.store import MASK
 from geoinfer.scenes.readers.band_tags import describe_bands, stated_platform
 
+DEGRADED_TAG = "GEOINFER_DEGRADED"  # its pixels are corrupted on purpose, so they are no evidence
+
 _MAX_CHUNK_BYTES = 64 * 2**20
 
 # Plain pictures are welcome. A filter for this module alone is, unlike catch_warnings, safe in threads.
@@ -49,6 +51,7 @@ def read_raster(location: Location, amend: Amend | None = None) -> Delivery:
             layers=tuple(describe_bands(store, dataset)),
             internal_mask=Layer(store, MASK) if has_mask else None,
             platform=stated_platform(dataset.tags(), Path(location.source).name),
+            trust="final" if DEGRADED_TAG in dataset.tags() else "claimed",
         )
         return delivery if amend is None else amend(dataset, delivery)
 
@@ -106,7 +109,8 @@ def _store(location: Location, dataset: DatasetReader, token: str) -> GdalStore:
         "dtype": dtype.name,
         "token": token,
         "location": location,
-        "driver": dataset.driver,
+        "url": location.address if location.is_remote else None,
+        "has_overviews": _has_cheap_overviews(location, dataset),
     }
     block = (height, width) if _is_one_stream(dataset) else (min(rows, height), min(columns, width))
     chunk_bytes = block[0] * block[1] * dtype.itemsize * dataset.count
@@ -122,6 +126,13 @@ def _store(location: Location, dataset: DatasetReader, token: str) -> GdalStore:
         stream_rows=max(1, 2**22 // (width * pixel_bytes)),
         stream_is_interleaved=interleaved,
     )
+
+
+def _has_cheap_overviews(location: Location, dataset: DatasetReader) -> bool:
+    """Overviews blur what they show, so they serve as a sample only where full blocks are slow to get."""
+    is_slow = location.is_remote or dataset.driver == "JP2OpenJPEG"
+    is_large = min(dataset.shape) > (1024 if dataset.count == 1 else 4096)
+    return is_slow and is_large and bool(dataset.overviews(1))
 
 
 def _is_one_stream(dataset: DatasetReader) -> bool:

@@ -7,7 +7,8 @@ from geoinfer.errors import SceneError
 from geoinfer.scenes import limits
 from geoinfer.scenes.pixels.location import LOCAL_DRIVERS, Location
 
-_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+JP2_SIGNATURES = (b"\0\0\0\x0cjP  ",)
+TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
 def locate_file(path: Path, drivers: tuple[str, ...] = LOCAL_DRIVERS) -> Location:
@@ -19,7 +20,7 @@ def locate_file(path: Path, drivers: tuple[str, ...] = LOCAL_DRIVERS) -> Locatio
     # GDAL opens these with any of its drivers, among them those that fetch from servers.
     for suffix in (".msk", ".MSK", ".ovr", ".OVR"):
         sidecar = Path(f"{path}{suffix}")
-        if sidecar.is_file() and not first_bytes(sidecar).startswith(_TIFF_SIGNATURES):
+        if sidecar.is_file() and not first_bytes(sidecar).startswith(TIFF_SIGNATURES):
             raise SceneError(
                 f"{sidecar} should be a TIFF that belongs to {path.name}, but is not. Remove it."
             )
