@@ -12,10 +12,11 @@ from geoinfer.version import __version__
 COMMANDS = {
     "classify": ("geoinfer.cli.classify", "Turn a scene into a class map."),
     "evaluate": ("geoinfer.cli.evaluate", "Score a model on labelled chips."),
+    "pretrain": ("geoinfer_training.aerial.command", "Pre-train on two dates of RGB imagery."),
     "train": ("geoinfer_training.command", "Train a model on chips or on a labelled scene."),
     "info": ("geoinfer.cli.info", "Describe a scene or a model."),
 }
-TRAIN_EXTRA = {"torch", "timm", "onnx", "safetensors"}
+TRAIN_EXTRA = {"torch", "timm", "onnx", "safetensors", "cv2", "sklearn"}
 
 
 class LazyGroup(click.Group):

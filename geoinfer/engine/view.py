@@ -97,9 +97,12 @@ class View:
 
 
 def _steps(scene: Scene, model: Model) -> tuple[float, float]:
-    """Scene pixels to a model pixel, down and across. An unknown size is taken to be the model's."""
+    """Scene pixels to a model pixel, down and across. An unknown size is taken to be that of training."""
     if scene.pixel_size is None or model.card.pixel_size is None:
-        return 1.0, 1.0
+        # A picture smaller than the training chips is taken for a reduced chip, and fills one window.
+        chip, window = min(model.card.chip or 1, max(scene.grid.shape)), model.card.window or 1
+        step = max(1.0, chip / window)
+        return step, step
     wanted = model.card.pixel_size
     # The margin keeps a nominal size that sits on a limit inside it.
     if not all(wanted / MAX_FINER / 1.01 <= size <= wanted * MAX_COARSER * 1.01 for size in scene.pixel_size):

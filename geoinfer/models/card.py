@@ -47,6 +47,8 @@ class ModelCard(BaseModel):
     classes: tuple[MapClass, ...] = Field(min_length=1, max_length=256)
     stride: Pixels
     window: Pixels | None = None
+    # The side of the training chips, if they were shrunk to the window.
+    chip: Pixels | None = None
     halo: int = Field(default=0, ge=0, le=1024)
     alignment: Pixels = 1
     precision: Literal["fp32", "fp16", "int8"] = "fp32"

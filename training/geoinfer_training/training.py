@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 # Each module has `default_recipe(has_labels, init)` and TRAINERS, from a recipe's `trainer` to the
 # module that holds its `train(job)`. The first trainer serves recipes that name none.
-METHODS = {"multispectral": "geoinfer_training.multispectral.choice"}
+METHODS = {
+    "multispectral": "geoinfer_training.multispectral.choice",
+    "aerial": "geoinfer_training.aerial.choice",
+}
 
 
 def train(

@@ -1,0 +1,1 @@
+"""MTC-Net: pre-training on two dates of high-resolution RGB imagery, and fine-tuning."""

@@ -1,0 +1,118 @@
+"""`geoinfer train aerial`, from the job to the model file."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from geoinfer.models.card import MapClass, ModelCard
+from geoinfer.models.model import load_model
+from geoinfer.quality.evaluation import score_all
+from geoinfer.quality.metrics import summarise
+from geoinfer_export.models import write_model
+from geoinfer_training.aerial.classifier import Classifier
+from geoinfer_training.aerial.data import Data, Samples, load_data
+from geoinfer_training.aerial.finetuning import OTHER, Finetuning
+from geoinfer_training.aerial.pictures import BANDS, to_tensor
+from geoinfer_training.aerial.quarters import read_quarters
+from geoinfer_training.aerial.settings import FinetuningSettings
+from geoinfer_training.aerial.weights import save_weights, starting_encoder
+from geoinfer_training.calibration import fit_temperature
+from geoinfer_training.job import Job
+from geoinfer_training.loop import fit
+from geoinfer_training.method import Epoch
+from geoinfer_training.run import MODEL, WEIGHTS, Run, open_run
+
+log = logging.getLogger(__name__)
+
+SHIPPED = "aerial"
+_RANGE_SAMPLES = 128
+
+
+def train(job: Job) -> dict[str, Any]:
+    settings = job.recipe.parse(FinetuningSettings)
+    encoder = starting_encoder(settings.encoder, job.init or (None if settings.encoder.imagenet else SHIPPED))
+    data = load_data(job, settings.data)
+    if settings.mix.blank:
+        data = _with_other(data)
+    names = [entry.name for entry in data.classes]
+    quarters = read_quarters(settings.quarters, names, settings.data.window) if settings.quarters else None
+    card = _card(job, data, settings)
+    with open_run(job, settings, data.digest) as run:
+        method = Finetuning(Classifier(encoder, len(names), data.train.white), data, quarters, settings)
+        history = fit(method, settings.loop, run)
+        if not run.process.is_main:
+            return {}
+        _calibrate(method, run)
+        save_weights(run.folder / WEIGHTS, method.network, encoder, classes=names, white=data.train.white)
+        write_model(method.network, card, run.folder / MODEL, _varied_inputs(method, run))
+        report = {"model": str(run.folder / MODEL)}
+        if data.validation:
+            report |= _scores(run.folder / MODEL, data.validation)
+        if data.test:
+            report["test"] = _scores(run.folder / MODEL, data.test)
+        return run.finish(report)
+
+
+def _with_other(data: Data) -> Data:
+    if any(entry.name == OTHER for entry in data.classes):
+        return data
+    code = min(set(range(1, 256)) - {entry.code for entry in data.classes})
+    return replace(data, classes=(*data.classes, MapClass(name=OTHER, code=code, colour="#d9d9d9")))
+
+
+def _card(job: Job, data: Data, settings: FinetuningSettings) -> ModelCard:
+    card, window = settings.card, settings.data.window
+    return ModelCard(
+        name=card.name or job.folder.resolve().name,
+        kind="window",
+        bands=BANDS,
+        pixel_size=data.pixel_size,
+        classes=tuple(
+            entry.model_copy(update={"colour": card.colours.get(entry.name, entry.colour)})
+            for entry in data.classes
+        ),
+        window=window,
+        chip=data.chip,
+        stride=window // card.overlap,
+        precision=card.precision,
+        trained_on=card.trained_on or f"{len(data.train)} windows of {Path(job.source).resolve().name}",
+    )
+
+
+def _calibrate(method: Finetuning, run: Run) -> None:
+    samples = method.data.validation
+    if not samples:
+        log.warning(
+            "There is no validation data, so the model has no scores and its confidence is uncalibrated."
+        )
+        return
+    method.network.to(run.process.device)
+    logits = method.logits(samples, run.process.device)
+    method.network.cpu().soften(fit_temperature(logits, samples.chips.labels))
+
+
+def _varied_inputs(method: Finetuning, run: Run) -> np.ndarray:
+    """The ranges of an int8 model must hold what training showed it, not only clean windows."""
+    batches = method.batches(Epoch(1, run.seed, run.process, np.random.default_rng(run.seed)))
+    pictures = islice((picture for batch in batches for picture in batch["pictures"]), _RANGE_SAMPLES)
+    return _as_values(np.stack(list(pictures)), method.data.train.white)
+
+
+def _scores(path: Path, samples: Samples) -> dict[str, Any]:
+    """What the written file scores."""
+    model = load_model(path)
+    windows = (
+        _as_values(samples.windows(index), samples.white)[0] for index in np.arange(len(samples))[:, None]
+    )
+    probabilities = np.array(list(score_all(model, windows)))
+    return summarise(probabilities, samples.chips.labels, [entry.name for entry in model.card.classes])
+
+
+def _as_values(pictures: np.ndarray, white: float) -> np.ndarray:
+    return (to_tensor(pictures) * white).contiguous().numpy()
