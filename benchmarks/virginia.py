@@ -39,7 +39,7 @@ def virginia_stack() -> tuple[np.ndarray, dict]:
             reproject(rasterio.band(raster, 1), plane, resampling=Resampling.nearest, **target)
     # The three grids have different corners, which leaves an empty rim.
     rim = 8
-    place["transform"] *= rasterio.Affine.translation(rim, rim)
+    place["transform"] = place["transform"] @ rasterio.Affine.translation(rim, rim)
     return stack[:, rim:-rim, rim:-rim], place
 
 

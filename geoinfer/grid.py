@@ -82,7 +82,7 @@ class Grid:
         return Box(0, 0, self.height, self.width)
 
     def cut(self, box: Box) -> Grid:
-        return Grid(*box.shape, self.transform * Affine.translation(box.left, box.top), self.crs)
+        return Grid(*box.shape, self.transform @ Affine.translation(box.left, box.top), self.crs)
 
     @cached_property
     def pixel_size(self) -> tuple[float, float] | None:
@@ -102,7 +102,7 @@ class Grid:
         if self.crs is None or not (self.crs.is_projected or self.crs.is_geographic):
             return None
         corners = [(column, row), (column, row + 1), (column + 1, row)]
-        xs, ys = zip(*(self.transform * corner for corner in corners), strict=True)
+        xs, ys = zip(*(self.transform @ corner for corner in corners), strict=True)
         longitudes, latitudes = reproject_points(self.crs, "EPSG:4326", xs, ys)
         latitude = math.radians(latitudes[0])
         bend = 1 - _ECCENTRICITY_SQUARED * math.sin(latitude) ** 2

@@ -13,7 +13,7 @@ import numpy as np
 
 LOWEST_LOGIT = -120  # relative to the best; with the bits below it fills an int32
 LOGIT_BITS, WEIGHT_BITS, CLASS_BITS = 10, 6, 8
-STRIP_VALUES = 50_000  # a strip stays in the processor's cache
+STRIP_VALUES = 100_000  # a strip stays in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ def decode(
     height, cell_count = len(rows.lower), cells.shape[2]
     strip_height = max(1, STRIP_VALUES // (len(codes) * cell_count))
     tags = codes.astype(np.int32)[:, None, None]
+    contends = np.ones(cells.shape[:2], bool) if with_confidence else _contenders(cells)
 
     # A phase is the n-th pixel after every cell. Working phase by phase needs no gathering of columns.
     phases = np.arange(len(columns.lower)) - np.searchsorted(columns.lower, columns.lower)
@@ -56,7 +57,8 @@ def decode(
 
     for top in range(0, height, strip_height):
         strip = slice(top, top + strip_height)
-        above, blended = cells.take(rows.lower[strip], axis=1), cells.take(upper[strip], axis=1)
+        kept = np.flatnonzero(contends[:, rows.lower[strip]].any(axis=1))
+        above, blended = cells[kept[:, None], rows.lower[strip]], cells[kept[:, None], upper[strip]]
         blended -= above
         blended *= rows.weight[strip, None]
         blended += above
@@ -66,7 +68,7 @@ def decode(
         slopes = np.zeros_like(levels)
         np.subtract(levels.ravel()[1:], levels.ravel()[:-1], out=slopes.ravel()[:-1])
         levels <<= WEIGHT_BITS
-        levels += tags
+        levels += tags[kept]
         keys = np.empty_like(levels)
         for phase, step in enumerate(steps[:, : levels.shape[1]]):
             np.multiply(slopes, step, out=keys)
@@ -81,6 +83,16 @@ def decode(
         classes.reshape(height, -1).take(order, axis=1),
         confidence.reshape(height, -1).take(order, axis=1) if with_confidence else None,
     )
+
+
+def _contenders(cells: np.ndarray) -> np.ndarray:
+    """Which classes may win between each row of cells and the next. Most rows need only a few."""
+    lowest, highest = cells.copy(), cells.copy()
+    for bound, extreme in ((lowest, np.minimum), (highest, np.maximum)):
+        extreme(cells[:, :-1], cells[:, 1:], out=bound[:, :-1])
+        extreme(bound[:, :, :-1], bound[:, :, 1:], out=bound[:, :, :-1])
+    # Two steps of margin cover the rounding to integers.
+    return (highest >= lowest.max(axis=0) - 2).any(axis=2)
 
 
 def _per_cent(keys: np.ndarray, best: np.ndarray) -> np.ndarray:

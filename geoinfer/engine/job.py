@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -76,7 +77,16 @@ class MapJob:
             raise GeoinferError(
                 f"{self.scene.source} would make more than {MAX_TILES:,} tiles. Use a larger --tile-size."
             )
-        return plan_tiles(self.grid.box, (height, width), self.scene.block_shape[1])
+        area, lead = self.area.box, 0 if self.options.tile_size else self._overhang
+        tiles = plan_tiles(area, (height, width), self.scene.block_shape[1], lead)
+        return [tile.shift(-area.top, -area.left) for tile in tiles]
+
+    @property
+    def _overhang(self) -> int:
+        """How many of the scene's pixels are read beyond a tile's edge."""
+        size = self.predictor.cell_size
+        footprint = self.predictor.footprint(self.view, Box(0, 0, 1, 1))
+        return math.ceil((footprint.bottom + size) * self.view.rows.step)
 
     def classify_tile(self, box: Box) -> ClassTile:
         tile, view = box.shift(self.area.box.top, self.area.box.left), self.view

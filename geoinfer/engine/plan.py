@@ -1,5 +1,7 @@
 """How a map is cut into tiles: arithmetic only."""
 
+from itertools import pairwise
+
 from geoinfer.grid import Box
 
 # Tiles go row by row through panels this wide, so that the blocks a row shares with the next one
@@ -8,15 +10,24 @@ PANEL_WIDTH = 11_264
 MIN_TILE_HEIGHT = 64
 
 
-def plan_tiles(area: Box, tile_shape: tuple[int, int], block_width: int = 1) -> list[Box]:
-    """Tiles that cover `area` exactly once, in the order that decodes each stored block once."""
-    height, width = tile_shape
+def plan_tiles(area: Box, tile_shape: tuple[int, int], block_width: int = 1, lead: int = 0) -> list[Box]:
+    """Tiles that cover `area` exactly once, in the order that decodes each stored block once.
+
+    Tiles end `lead` pixels before each multiple of their size, so that a halo of that width ends with
+    a block: a tile then touches four blocks, not nine.
+    """
     tiles = [
-        Box(top, left, top + height, left + width).overlap(area)
-        for top in range(area.top - area.top % height, area.bottom, height)
-        for left in range(area.left - area.left % width, area.right, width)
+        Box(top, left, bottom, right)
+        for top, bottom in pairwise(_cuts(area.top, area.bottom, tile_shape[0], lead))
+        for left, right in pairwise(_cuts(area.left, area.right, tile_shape[1], lead))
     ]
-    return sorted(tiles, key=lambda tile: tile.left // max(PANEL_WIDTH, block_width))
+    return sorted(tiles, key=lambda tile: (tile.left + lead) // max(PANEL_WIDTH, block_width))
+
+
+def _cuts(start: int, stop: int, size: int, lead: int) -> list[int]:
+    lead = min(lead, size // 2)
+    first = (start + lead) // size * size + size
+    return [start, *(edge - lead for edge in range(first, stop, size)), stop]
 
 
 def fit_to_blocks(tile_shape: tuple[int, int], block_width: int) -> tuple[int, int]:

@@ -28,9 +28,12 @@ ORIGIN = "geoinfer_origin"
 def lazy_dataset(job: MapJob) -> xarray.Dataset:
     header, grid = MapHeader.of(job), job.grid
     names = ["classes", "confidence"] if header.has_confidence else ["classes"]
+    tiles = job.tiles()
+    heights = tuple(tile.shape[0] for tile in tiles if tile.left == 0)
+    widths = tuple(tile.shape[1] for tile in tiles if tile.top == 0)
     layers = dask.array.map_blocks(
         partial(_tile_layers, job),
-        chunks=dask.array.core.normalize_chunks((-1, *job.tile_shape), (len(names), *grid.shape)),
+        chunks=((len(names),), heights, widths),
         meta=np.empty((0, 0, 0), np.uint8),
         name=f"classify-{uuid4().hex}",
     )

@@ -82,7 +82,7 @@ def write_polygons(path: Path, map_path: Path, header: MapHeader, min_area: floa
 def _true_areas(polygons: GeoSeries, header: MapHeader) -> np.ndarray:
     """Square metres, measured in an equal-area projection centred on the map."""
     grid = header.grid
-    x, y = grid.transform * (grid.width / 2, grid.height / 2)
+    x, y = grid.transform @ (grid.width / 2, grid.height / 2)
     (longitude,), (latitude,) = reproject_points(grid.crs, "EPSG:4326", [x], [y])
     # Long straight edges bend in another projection.
     dense = polygons.segmentize(100 * abs(grid.transform.determinant) ** 0.5)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import shutil
-import zipfile
+import struct
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,34 +19,43 @@ from geoinfer.grid import Box
 from geoinfer.outputs import writing
 
 
+# Has data, has confidence, and the quicklook's shape. NumPy's own formats take longer to parse than
+# a tile takes to write.
+_HEADER = struct.Struct("<??3I")
+_CHECKSUM_BYTES = 4
+
+
 @dataclasses.dataclass(frozen=True)
 class TileStore:
+    """A tile's file holds the header, quicklook, classes, any confidence, and a checksum of all these."""
+
     folder: Path
 
     def has(self, box: Box) -> bool:
-        """A power cut can leave a renamed file without its contents, so the checksums are read."""
+        """A power cut can leave a file without its contents, so the checksum is read."""
         try:
-            with zipfile.ZipFile(self._path(box)) as archive:
-                return archive.testzip() is None
-        except (OSError, EOFError, zipfile.BadZipFile):
+            content = self._path(box).read_bytes()
+        except OSError:
             return False
+        body = content[:-_CHECKSUM_BYTES]
+        return len(body) > _HEADER.size and content[-_CHECKSUM_BYTES:] == _checksum(body)
 
     def put(self, tile: ClassTile) -> None:
-        arrays = {name: value for name, value in vars(tile).items() if value is not None}
-        partial = self._path(tile.box).with_suffix(".part")
-        with partial.open("wb") as file:
-            np.savez(file, **arrays)
-        partial.replace(self._path(tile.box))
+        quicklook = np.empty((0, 0, 0), np.float32) if tile.quicklook is None else tile.quicklook
+        header = _HEADER.pack(tile.has_data, tile.confidence is not None, *quicklook.shape)
+        arrays = (quicklook, tile.classes, tile.confidence)
+        body = b"".join([header, *(array.tobytes() for array in arrays if array is not None)])
+        self._path(tile.box).write_bytes(body + _checksum(body))
 
     def get(self, box: Box) -> ClassTile:
-        with np.load(self._path(box)) as arrays:
-            return ClassTile(
-                box,
-                arrays["classes"],
-                arrays.get("confidence"),
-                arrays.get("quicklook"),
-                bool(arrays["has_data"]),
-            )
+        content = self._path(box).read_bytes()
+        has_data, has_confidence, *shape = _HEADER.unpack_from(content)
+        quicklook = np.ndarray(shape, np.float32, content, _HEADER.size)
+        layers = np.ndarray(
+            (1 + has_confidence, *box.shape), np.uint8, content, _HEADER.size + quicklook.nbytes
+        )
+        confidence = layers[1] if has_confidence else None
+        return ClassTile(box, layers[0], confidence, quicklook if quicklook.size else None, has_data)
 
     @contextmanager
     def workshop(self) -> Iterator[Path]:
@@ -64,7 +74,11 @@ class TileStore:
         return self.folder / "publishing"
 
     def _path(self, box: Box) -> Path:
-        return self.folder / ("_".join(str(edge) for edge in box) + ".npz")
+        return self.folder / ("_".join(str(edge) for edge in box) + ".tile")
+
+
+def _checksum(body: bytes) -> bytes:
+    return zlib.crc32(body).to_bytes(_CHECKSUM_BYTES)
 
 
 @contextmanager
@@ -85,7 +99,7 @@ def open_store(target: Path, fingerprint: str | None, is_remote: bool = False) -
             yield store
         except BaseException as error:
             is_hopeless = isinstance(error, ModelError) or (isinstance(error, SceneError) and not is_remote)
-            if is_hopeless or fingerprint is None or not any(store.folder.glob("*.npz")):
+            if is_hopeless or fingerprint is None or not any(store.folder.glob("*.tile")):
                 shutil.rmtree(root, ignore_errors=True)
             raise
         shutil.rmtree(root, ignore_errors=True)

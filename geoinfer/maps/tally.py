@@ -19,10 +19,8 @@ class Tally:
     def __post_init__(self) -> None:
         self.pixels: Counter[int] = Counter()
         self.hectares = dict.fromkeys((entry.code for entry in self.header.legend), 0.0)
-        self.has_data = False
 
     def add(self, tile: ClassTile) -> None:
-        self.has_data |= tile.has_data
         pixel_area = self.header.grid.pixel_area(tile.box) or 0.0
         for code in self.hectares:
             count = int(np.count_nonzero(tile.classes == code))  # several times faster than bincount

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,13 +14,10 @@ from geoinfer.engine.execution import Runner, Threads, usable_cpus
 from geoinfer.engine.tile import ClassTile
 from geoinfer.errors import OutputError, SceneError
 from geoinfer.grid import Box
-from geoinfer.maps.cog import cog_writer
+from geoinfer.maps.assembly import assemble
 from geoinfer.maps.header import MapHeader, MapPaths
-from geoinfer.maps.legend import write_category_names
 from geoinfer.maps.polygons import check_polygons, write_polygons
-from geoinfer.maps.preview import Preview
 from geoinfer.maps.store import open_store
-from geoinfer.maps.tally import Tally
 from geoinfer.outputs import check_target, publish, staged, writing
 from geoinfer.scenes.pixels.location import is_url
 
@@ -91,11 +88,16 @@ def write_tiles(
             progress(next(finished), len(source.boxes))
 
         (options.runner or Threads(options.workers)).run(source.tasks(pending), receive)
+        if not any(store.get(box).has_data for box in source.boxes):
+            raise SceneError(
+                f"{source.name} has no valid pixels in the area to map: all are nodata. "
+                "Check the download, or the area that was asked for."
+            )
         with writing(path), store.workshop() as folder, ExitStack() as stack:
             ready = MapPaths(folder / path.name)
             summary = {
                 "files": {role: str(file) for role, file in files.items()},
-                **_assemble(source, (store.get(box) for box in source.boxes), ready, options),
+                **assemble(header, store, source.boxes, ready, options.workers or usable_cpus()),
                 "tiles": len(source.boxes),
                 "tiles_resumed": len(source.boxes) - len(pending),
             }
@@ -110,34 +112,4 @@ def write_tiles(
             for file in stale:
                 file.unlink(missing_ok=True)
             publish(folder, path, overwrite)
-    return summary
-
-
-def _assemble(
-    source: MapSource, tiles: Iterable[ClassTile], paths: MapPaths, options: WriteOptions
-) -> dict[str, Any]:
-    header, threads = source.header, options.workers or usable_cpus()
-    tally, preview = Tally(header), Preview(header)
-    with ExitStack() as stack:
-        write_classes = stack.enter_context(
-            cog_writer(paths.classes, header.grid, "class", header.tags, header.legend, threads)
-        )
-        if header.has_confidence:
-            write_confidence = stack.enter_context(
-                cog_writer(paths.confidence, header.grid, "confidence (%)", header.provenance, (), threads)
-            )
-        for tile in tiles:
-            write_classes(tile.box, tile.classes)
-            if tile.confidence is not None:
-                write_confidence(tile.box, tile.confidence)
-            tally.add(tile)
-            preview.add(tile)
-        if not tally.has_data:
-            raise SceneError(
-                f"{source.name} has no valid pixels in the area to map: all are nodata. "
-                "Check the download, or the area that was asked for."
-            )
-    summary = tally.summary()
-    write_category_names(paths.legend, header.legend)
-    preview.save(paths.preview, summary["classes"])
     return summary

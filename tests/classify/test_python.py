@@ -1,0 +1,97 @@
+"""The Python interface gives the command's map."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import rasterio
+import rioxarray
+from affine import Affine
+from toys import UTM, painted, read_map, write_scene
+
+import geoinfer as api
+
+
+@pytest.fixture(scope="module")
+def expected(geoinfer, sample, tmp_path_factory):
+    path = tmp_path_factory.mktemp("expected") / "map.tif"
+    geoinfer("classify", sample, "-o", path, "--confidence")
+    return path
+
+
+def test_the_result_is_lazy_and_georeferenced(sample, expected):
+    result = api.classify(sample, confidence=True, tile_size=300)
+    assert result.classes.chunks[0][0] == 300
+    with rasterio.open(sample) as scene:
+        assert (result.rio.crs, result.rio.transform()) == (scene.crs, scene.transform)
+    assert np.array_equal(result.classes, read_map(expected))
+    assert np.array_equal(result.confidence, read_map(expected.with_suffix(".confidence.tif")))
+
+
+def test_write_map_writes_the_commands_files(sample, expected, tmp_path):
+    api.write_map(api.classify(api.open_scene(sample)), tmp_path / "map.tif")
+    for suffix in (".tif", ".png", ".tif.aux.xml"):
+        assert (tmp_path / "map").with_suffix(suffix).read_bytes() == expected.with_suffix(
+            suffix
+        ).read_bytes()
+
+
+@pytest.mark.parametrize("chunks", [None, 256])
+def test_a_data_array_gives_the_files_map(sample, expected, chunks):
+    assert np.array_equal(
+        api.classify(rioxarray.open_rasterio(sample, chunks=chunks)).classes, read_map(expected)
+    )
+
+
+@pytest.mark.parametrize("computed", [False, True])
+def test_a_cut_and_edited_result_is_written_as_it_now_is(sample, expected, tmp_path, computed):
+    result = api.classify(sample, tile_size=200)
+    part = (result.compute() if computed else result).isel(y=slice(100, 450), x=slice(30, 333))
+    part["classes"] = part.classes.where(part.classes != 2)
+    api.write_map(part, tmp_path / "part.tif")
+    with rasterio.open(tmp_path / "part.tif") as written, rasterio.open(expected) as whole:
+        cut = whole.read(1)[100:450, 30:333]
+        assert np.array_equal(written.read(1), np.where(cut == 2, 0, cut))
+        assert written.transform.almost_equals(whole.transform @ Affine.translation(30, 100))
+        assert written.colormap(1) == whole.colormap(1)
+
+
+def test_an_edit_in_place_is_written_and_needs_a_name(sample, tmp_path):
+    result = api.classify(sample)
+    result["classes"][:10] = 77
+    with pytest.raises(api.GeoinferError, match="class 77"):
+        api.write_map(result, tmp_path / "map.tif")
+
+
+def test_a_rotated_result_is_stored_whole_but_not_cut(toy_models, tmp_path):
+    transform = UTM @ Affine.rotation(42)
+    scene = write_scene(tmp_path / "s.tif", painted(np.ones((20, 30))), transform=transform)
+    result = api.classify(scene, toy_models["dense"], scale=1e-4, offset=0).compute()
+    api.write_map(result, tmp_path / "map.tif")
+    with rasterio.open(tmp_path / "map.tif") as written:
+        assert written.transform == transform
+    with pytest.raises(api.GeoinferError, match="rotated"):
+        api.write_map(result.isel(x=slice(5, None)), tmp_path / "cut.tif")
+
+
+def test_the_command_loads_no_heavy_library_and_no_telemetry(sample, tmp_path):
+    script = f"""
+import os, sys
+os.environ.pop("ORT_DISABLE_TELEMETRY", None)
+from geoinfer.cli.main import main
+main(["classify", {str(sample)!r}, "-q", "-o", {str(tmp_path / "m.tif")!r}], standalone_mode=False)
+print(os.environ["ORT_DISABLE_TELEMETRY"], *{{"torch", "xarray", "pandas", "distributed"}} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="sets CPU affinity")
+def test_workers_follow_the_cpus_that_the_process_may_use():
+    script = """
+import os
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+from geoinfer.engine.execution import usable_cpus
+print(usable_cpus())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1"]
