@@ -18,7 +18,6 @@ from geoinfer.errors import ModelError, OutputError, SceneError
 from geoinfer.grid import Box
 from geoinfer.outputs import writing
 
-
 # Has data, has confidence, and the quicklook's shape. NumPy's own formats take longer to parse than
 # a tile takes to write.
 _HEADER = struct.Struct("<??3I")

@@ -2,6 +2,7 @@ import itertools
 
 import pytest
 import rasterio
+
 from toys import PLAIN, dense_model, read_map, window_model, write_scene
 
 

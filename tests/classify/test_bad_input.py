@@ -5,9 +5,9 @@ import json
 import numpy as np
 import onnx
 import pytest
-from toys import PLAIN, dense_model, painted, window_model, write_scene
 
 from geoinfer.models.model import SHIPPED_FOLDER
+from toys import PLAIN, dense_model, painted, window_model, write_scene
 
 
 @pytest.fixture

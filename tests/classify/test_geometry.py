@@ -7,6 +7,7 @@ import rasterio
 import shapely
 from affine import Affine
 from pyproj import Geod, Transformer
+
 from toys import PLAIN, UTM, painted, write_scene
 
 HEIGHT, WIDTH = 201, 263

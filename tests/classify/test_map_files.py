@@ -12,9 +12,9 @@ import rasterio
 from affine import Affine
 from PIL import Image
 from rio_cogeo import cog_validate
-from toys import dense_model, painted, read_map
 
 from geoinfer.models.model import SHIPPED_FOLDER
+from toys import dense_model, painted, read_map
 
 
 @pytest.fixture(scope="module")

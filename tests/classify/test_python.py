@@ -8,9 +8,9 @@ import pytest
 import rasterio
 import rioxarray
 from affine import Affine
-from toys import UTM, painted, read_map, write_scene
 
 import geoinfer as api
+from toys import UTM, painted, read_map, write_scene
 
 
 @pytest.fixture(scope="module")

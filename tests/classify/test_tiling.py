@@ -6,10 +6,10 @@ import rasterio
 from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import ndimage, special
-from toys import painted, read_map, write_scene
 
 from geoinfer.engine.plan import fit_to_blocks, plan_tiles
 from geoinfer.grid import Box
+from toys import painted, read_map, write_scene
 
 KINDS = st.sampled_from(["dense", "window"])
 
