@@ -4,6 +4,7 @@ import functools
 import json
 import logging
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -72,6 +73,8 @@ def scene_options(run: Command) -> Command:
 
 
 def _log_to_stderr(level: int) -> None:
+    # Summaries say when a scene is not georeferenced, and rasterio also says it of its own scratch rasters.
+    warnings.filterwarnings("ignore", message=".*(geotransform|identity matrix|Affine.identity)")
     for package in ("geoinfer", "geoinfer_training", "geoinfer_export"):
         logger = logging.getLogger(package)
         logger.handlers = [logging.StreamHandler()]
