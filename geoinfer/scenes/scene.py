@@ -13,7 +13,7 @@ from geoinfer.scenes import fill, sentinel2
 from geoinfer.scenes.delivery import Delivery
 from geoinfer.scenes.masks import hidden_by
 from geoinfer.scenes.options import ReadOptions
-from geoinfer.scenes.pixels.layers import Layer, read_layers, read_stack
+from geoinfer.scenes.pixels.layers import CHUNKS, Layer, read_layers, read_stack
 from geoinfer.scenes.reading import Band, Decision, Reading, Sensor
 
 _COLOURS = {"red": 650, "green": 550, "blue": 470}
@@ -88,6 +88,17 @@ class Scene:
     @property
     def block_shape(self) -> tuple[int, int]:
         return self.delivery.base.store.block_shape
+
+    @property
+    def max_tile_height(self) -> int:
+        """Strips span the scene, so a row of taller tiles would outgrow the cache and decode them again."""
+        stores = {layer.store.token: layer.store for _, layer in self._live.values()}
+        row_bytes = sum(
+            store.shape[1] * store.count * np.dtype(store.dtype).itemsize * store.shape[0] / self.grid.height
+            for store in stores.values()
+            if store.block_shape[1] >= store.shape[1]
+        )
+        return int(0.7 * CHUNKS.budget / max(row_bytes, 1))
 
     @property
     def true_colour(self) -> tuple[str, str, str]:

@@ -7,9 +7,12 @@ import numpy as np
 from geoinfer.scenes.sentinel2 import ADDED_OFFSET, COARSE
 
 _FAR_BELOW = 750  # a reflectance of -0.025 if the offset were there
+_MIN_COVER = 0.005
 
 
 class Evidence(NamedTuple):
+    """Only absence can be proved: haze, cirrus or lossy compression can all mimic the offset."""
+
     is_present: bool
     reason: str
     is_proof: bool
@@ -28,15 +31,11 @@ def weigh(numbers: dict[str, np.ndarray]) -> Evidence | None:
     if low_share >= 0.2:
         return Evidence(False, low, True)
     if cirrus.size and level < 1300:
-        return Evidence(True, f"B10, which is nearly black, lies near {level:.0f}", True)
-    for cover, (found, lowest, highest) in _dark_covers(numbers).items():
-        if found.mean() >= 0.005:
-            level = np.median(darkest[found])
-            reason = f"the darkest band over {cover} lies near {level:.0f}"
-            if level < lowest:
-                return Evidence(False, reason, level < _FAR_BELOW and found.mean() >= 0.05)
-            if level < highest and low_share < 0.05 and np.mean(darkest[found] < lowest) < 0.05:
-                return Evidence(True, reason, False)
+        return Evidence(True, f"B10, which is nearly black, lies near {level:.0f}", False)
+    for judge in (_judge_vegetation, _judge_water):
+        evidence = judge(numbers, darkest)
+        if evidence is not None and not (evidence.is_present and low_share >= 0.05):
+            return evidence
     if low_share >= 0.005:
         return Evidence(False, low, False)
     if np.mean(darkest < 950) >= 0.05:
@@ -44,15 +43,44 @@ def weigh(numbers: dict[str, np.ndarray]) -> Evidence | None:
     return None
 
 
-def _dark_covers(numbers: dict[str, np.ndarray]) -> dict[str, tuple[np.ndarray, int, int]]:
-    """Cover found by differences between bands, which no offset changes, and the range in which
-    its darkest band lies when the offset is there."""
-    nir = numbers.get("B08", numbers.get("B8A", numbers.get("B07")))
-    red, green = numbers.get("B04"), numbers.get("B03")
-    if nir is None or red is None or green is None:
-        return {}
-    water = (green > nir) & (green - np.fmin(nir, numbers.get("B12", nir)) < 1500)
+def _judge_vegetation(numbers: dict[str, np.ndarray], darkest: np.ndarray) -> Evidence | None:
+    """Leaves are dark. They are found by differences between bands, which no offset changes."""
+    blue, green, red, nir = _colours(numbers)
+    plants = (nir - red > 1000) & (nir - red > 4 * (red - green))
+    if plants.mean() < _MIN_COVER:
+        return None
+    lowest, level = np.percentile(darkest[plants], [5, 30])
+    reason = f"the darkest band over vegetation lies near {level:.0f}"
+    if level < ADDED_OFFSET:
+        return Evidence(False, reason, level < 900 and plants.mean() >= 0.05)
+    # Seen through the air, leaves are no greener than they are blue, and their blue is above 500.
+    greenness, blueness = np.median((green - blue)[plants]), np.median(blue[plants])
+    is_too_dark = blueness < ADDED_OFFSET + 550
+    if is_too_dark and greenness < 30:
+        return Evidence(False, f"blue over vegetation seen through haze lies near {blueness:.0f}", False)
+    is_sparse = np.median((red - green)[plants]) > 0
+    if lowest < ADDED_OFFSET or level > 1900 or (is_too_dark and is_sparse and greenness < 130):
+        return None
+    return Evidence(True, reason, False)
+
+
+def _judge_water(numbers: dict[str, np.ndarray], darkest: np.ndarray) -> Evidence | None:
+    """Water is black in the infrared. Snow is too, nearly, but far brighter in green."""
+    _, green, _, nir = _colours(numbers)
+    water = (green > nir) & (green - darkest < 1500)
     if "B11" in numbers and "B12" in numbers:
         water &= abs(numbers["B11"] - numbers["B12"]) < 150
-    plants = (nir - red > 1000) & (nir - red > 4 * (red - green))
-    return {"vegetation": (plants, 1000, 1900), "water": (water, 800, 1400)}
+    if water.mean() < _MIN_COVER:
+        return None
+    lowest, level = np.percentile(darkest[water], [5, 50])
+    reason = f"the darkest band over water lies near {level:.0f}"
+    if level < _FAR_BELOW:
+        return Evidence(False, reason, level < 500 and water.mean() >= 0.05)
+    return Evidence(True, reason, False) if lowest > 800 and level < 1300 else None
+
+
+def _colours(numbers: dict[str, np.ndarray]) -> list[np.ndarray]:
+    """Blue, green, red and near infrared. A band that is lacking is NaN, which fails every test."""
+    lacking = np.full_like(next(iter(numbers.values())), np.nan)
+    nir = next((name for name in ("B08", "B8A", "B07") if name in numbers), "")
+    return [numbers.get(name, lacking) for name in ("B02", "B03", "B04", nir)]

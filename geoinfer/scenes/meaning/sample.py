@@ -14,6 +14,7 @@ from geoinfer.scenes.pixels.layers import Layer, read_stack
 
 _SAMPLE_BYTES = 24 * 2**20
 _SAMPLE_PIXELS = 20_000
+_SAMPLE_VALUES = 400_000
 _MIN_SITES = 4
 _DEAD_BAND_BYTES = 256 * 2**20  # all of one band of a Sentinel-2 tile
 _GLANCE_STEP = 16
@@ -33,6 +34,7 @@ def take_sample(delivery: Delivery, pixels: int = _SAMPLE_PIXELS) -> Sample:
     layers = delivery.layers
     imagery = [not is_auxiliary(layer.label) and layer.colour != "alpha" for layer in layers]
     imagery = imagery if any(imagery) else [True] * len(layers)
+    pixels = min(pixels, _SAMPLE_VALUES // len(layers))
     pixel_bytes = sum(np.dtype(layer.store.dtype).itemsize for layer in layers)
     wanted = min(_SAMPLE_BYTES // pixel_bytes, delivery.grid.height * delivery.grid.width)
     step = max(1, math.isqrt(wanted // pixels))

@@ -6,6 +6,9 @@ from geoinfer.errors import SceneError
 from geoinfer.scenes.sentinel2 import BANDS, QUANTIFICATION
 
 
+_RARE_ORDER_HANDICAP = 4
+
+
 def _orders(count: int) -> dict[str, tuple[str, ...]]:
     names = [name for name in BANDS if count == len(BANDS) or name != "B10"]
     return {
@@ -29,7 +32,8 @@ def find_order(source: str, measured: np.ndarray) -> tuple[tuple[str, ...], str]
     for description, names in _orders(len(measured)).items():
         bands = {name: values for name, values, alive in zip(names, numbers, live, strict=True) if alive}
         if _is_plausible(bands):
-            fits.append((_misfit(bands), description, names))
+            handicap = _RARE_ORDER_HANDICAP if names[1] != "B02" else 1
+            fits.append((_misfit(bands) * handicap, description, names))
     if not fits:
         return None
     fits.sort()

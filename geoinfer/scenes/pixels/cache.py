@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Generic, Protocol, TypeVar
 
 
@@ -30,37 +30,41 @@ class Cache(Generic[Value]):
         self._nbytes = 0
 
     def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        [(_, value)] = self.fetch({key: make})
+        [(_, value)] = self.fetch([[key]], lambda _: [make()])
         return value
 
-    def fetch(self, makers: Mapping[Key, Callable[[], Value]]) -> Iterator[tuple[Key, Value]]:
-        """Yield every entry, in any order: a thread waits for another only when it has nothing to make."""
-        wanted = dict(makers)
+    def fetch(
+        self, batches: Iterable[Sequence[Key]], make: Callable[[list[Key]], Iterable[Value]]
+    ) -> Iterator[tuple[Key, Value]]:
+        """Yield every entry, in any order; `make` gets the missing keys of one batch at a time.
+
+        A thread waits for another only when it has nothing left to make.
+        """
+        wanted = {key: number for number, batch in enumerate(batches) for key in batch}
         while wanted:
             with self._changed:
-                while all(key in self._claimed for key in wanted):
+                while not (free := [key for key in wanted if key not in self._claimed]):
                     self._changed.wait()
-                ready = [(key, self._entries[key]) for key in wanted if key in self._entries]
-                for key, _ in ready:
+                ready = {key: self._entries[key] for key in free if key in self._entries}
+                for key in ready:
                     self._entries.move_to_end(key)
-                if not ready:
-                    mine = next(key for key in wanted if key not in self._claimed)
-                    self._claimed.add(mine)
-            for key, value in ready or [(mine, self._make(mine, wanted[mine]))]:
+                mine = [] if ready else [key for key in free if wanted[key] == wanted[free[0]]]
+                self._claimed.update(mine)
+            for key, value in (ready or self._make(mine, make)).items():
                 del wanted[key]
                 yield key, value
 
-    def _make(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        value = None
+    def _make(self, keys: list[Key], make: Callable[[list[Key]], Iterable[Value]]) -> dict[Key, Value]:
+        made = {}
         try:
-            value = make()
-            return value
+            made = dict(zip(keys, make(keys), strict=True))
+            return made
         finally:
             with self._changed:
-                if value is not None:
+                for key, value in made.items():
                     self._entries[key] = value
                     self._nbytes += value.nbytes
-                    while self._nbytes > self.budget and len(self._entries) > 1:
-                        self._nbytes -= self._entries.popitem(last=False)[1].nbytes
-                self._claimed.remove(key)
+                while self._nbytes > self.budget and len(self._entries) > 1:
+                    self._nbytes -= self._entries.popitem(last=False)[1].nbytes
+                self._claimed.difference_update(keys)
                 self._changed.notify_all()

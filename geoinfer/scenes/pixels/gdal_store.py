@@ -23,7 +23,8 @@ class GdalStore(Store):
     has_overviews: bool
 
     def decode(self, indexes: tuple[int, ...], box: Box) -> np.ndarray:
-        with self._dataset(box.shape[0] * box.shape[1] * self.pixel_bytes) as dataset:
+        nbytes = box.shape[0] * box.shape[1] * len(indexes) * np.dtype(self.dtype).itemsize
+        with self._dataset(nbytes) as dataset:
             return _read(dataset, indexes, box)
 
     def glance(self, index: int, box: Box) -> np.ndarray | None:
@@ -73,4 +74,6 @@ class SpooledStore(GdalStore):
 def _read(dataset: DatasetReader, indexes: tuple[int, ...], box: Box) -> np.ndarray:
     if indexes == (MASK,):
         return dataset.read_masks([1], window=box.window)
+    if len(set(dataset.dtypes)) > 1:  # a VRT of 16-bit bands and an 8-bit mask
+        return np.stack([dataset.read(index + 1, window=box.window) for index in indexes])
     return dataset.read([index + 1 for index in indexes], window=box.window)

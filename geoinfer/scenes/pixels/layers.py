@@ -1,20 +1,20 @@
 """Stored bands laid on a scene's grid, and the one path by which they are read."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from affine import Affine
 
 from geoinfer.grid import Box
-from geoinfer.scenes.pixels.cache import Cache, Key
+from geoinfer.scenes.pixels.cache import Cache
 from geoinfer.scenes.pixels.store import MASK, Store
 
 # GDAL's own cache belongs to a handle, so threads would each decode the blocks under their halos.
-CHUNKS: Cache[np.ndarray] = Cache(budget=384 * 2**20)
+CHUNKS: Cache[np.ndarray] = Cache(budget=320 * 2**20)
 _REQUESTS = 4
 
 
@@ -42,10 +42,17 @@ class Layer:
         return stored, rows - stored.top, columns - stored.left
 
 
+class _Chunk(NamedTuple):
+    """The key of decoded values. `index` is None where all the store's bands come together."""
+
+    token: str
+    box: Box
+    index: int | None
+
+
 def read_layers(layers: Sequence[Layer], box: Box, planes: Sequence[np.ndarray]) -> None:
     """Fill each plane with its layer's stored values. Coarser layers repeat their pixels."""
     pastes = defaultdict(list)
-    decoders = {}
     coarse = []
     for layer, plane in zip(layers, planes, strict=True):
         store, stored_box, target = layer.store, box, plane
@@ -53,18 +60,15 @@ def read_layers(layers: Sequence[Layer], box: Box, planes: Sequence[np.ndarray])
             stored_box, rows, columns = layer.locate(box)
             target = np.empty(stored_box.shape, plane.dtype)
             coarse.append((target, rows, columns, plane))
-        together = store.interleaved and layer.index != MASK
-        indexes = tuple(range(store.count)) if together else (layer.index,)
+        index, band = (None, layer.index) if store.interleaved and layer.index != MASK else (layer.index, 0)
         for chunk in store.chunks(stored_box):
-            key = store.token, indexes[0], chunk
             part = chunk.overlap(stored_box)
-            decoders[key] = partial(store.decode, indexes, chunk)
-            pastes[key].append(
-                (target[part.within(stored_box)], (layer.index if together else 0, *part.within(chunk)))
+            pastes[_Chunk(store.token, chunk, index)].append(
+                (target[part.within(stored_box)], (band, *part.within(chunk)))
             )
-    # The largest doubles, a usual nodata value, become infinite and so stay nodata.
-    with np.errstate(over="ignore"):
-        for key, decoded in _fetch(decoders, is_remote=any(layer.store.url for layer in layers)):
+    for key, decoded in _fetch(pastes, {layer.store.token: layer.store for layer in layers}):
+        # The largest doubles, a usual nodata value, become infinite and so stay nodata.
+        with np.errstate(over="ignore"):
             for view, cut in pastes[key]:
                 view[...] = decoded[cut]
     for target, rows, columns, plane in coarse:
@@ -77,15 +81,26 @@ def read_stack(layers: Sequence[Layer], box: Box) -> np.ndarray:
     return stack
 
 
-def _fetch(
-    decoders: Mapping[Key, Callable[[], np.ndarray]], *, is_remote: bool
-) -> Iterator[tuple[Key, np.ndarray]]:
-    if not is_remote:
-        yield from CHUNKS.fetch(decoders)
+def _fetch(keys: Iterable[_Chunk], stores: dict[str, Store]) -> Iterator[tuple[_Chunk, np.ndarray]]:
+    def decode(batch: list[_Chunk]) -> Iterable[np.ndarray]:
+        store, box = stores[batch[0].token], batch[0].box
+        indexes = tuple(key.index for key in batch if key.index is not None)
+        if not indexes:
+            return [store.decode(tuple(range(store.count)), box)]
+        # Copies, as a view would keep its evicted neighbours alive.
+        return [band.copy() for band in store.decode(indexes, box)[:, None]]
+
+    # One call for all the bands of a chunk: each call into rasterio costs a quarter of a block's decoding.
+    batches = defaultdict(list)
+    for key in keys:
+        batches[key.token, key.box, key.index == MASK].append(key)
+    if not any(store.url for store in stores.values()):
+        yield from CHUNKS.fetch(batches.values(), decode)
         return
     # A request spends most of its time waiting, so more run at once than there are processors.
     with ThreadPoolExecutor(_REQUESTS) as pool:
-        yield from zip(decoders, pool.map(CHUNKS.get, decoders, decoders.values()), strict=True)
+        for fetched in pool.map(list, (CHUNKS.fetch([batch], decode) for batch in batches.values())):
+            yield from fetched
 
 
 def _nearest(start: int, stop: int, step: float, origin: float, size: int) -> np.ndarray:

@@ -57,7 +57,9 @@ class Store(ABC):
             wanted = min(_STRIP_BYTES // (columns * self.pixel_bytes), max(64, _TILE_SIDE**2 // columns))
             return rows * max(1, wanted // rows), columns
         side = min(_TILE_SIDE, math.isqrt(2 * _STRIP_BYTES // self.pixel_bytes))
-        return rows * max(1, side // rows), columns * max(1, side // columns)
+        # Flat chunks leave less to be remembered between one row of tiles and the next.
+        rows *= max(1, side // 2 // rows)
+        return rows, columns * max(1, side**2 // rows // columns)
 
     def chunks(self, box: Box) -> list[Box]:
         rows, columns = self.chunk_shape

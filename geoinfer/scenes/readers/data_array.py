@@ -29,7 +29,7 @@ class ArrayStore(Store):
     variable: xarray.Variable
 
     def decode(self, indexes: tuple[int, ...], box: Box) -> np.ndarray:
-        cut = self.variable[indexes[0] : indexes[-1] + 1, *box.within(self.box)]
+        cut = self.variable[list(indexes), *box.within(self.box)]
         try:
             # This runs inside a task, which must not wait for the scheduler that it occupies.
             return cut.compute(scheduler="synchronous").to_numpy()

@@ -96,7 +96,7 @@ def _store(location: Location, dataset: DatasetReader, token: str) -> GdalStore:
     height, width = dataset.shape
     rows, columns = dataset.block_shapes[0]
     dtype = np.result_type(*dataset.dtypes)
-    interleaved = dataset.interleaving != Interleaving.band and len(set(dataset.dtypes)) == 1
+    interleaved = dataset.interleaving != Interleaving.band
     pixel_bytes = dtype.itemsize * (dataset.count if interleaved else 1)
     remedy = "Rewrite it in tiles with `gdal_translate -co TILED=YES`."
     limits.check_bytes(
