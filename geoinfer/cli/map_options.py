@@ -12,26 +12,39 @@ from geoinfer.engine.job import MAX_TILE_SIZE, MapOptions
 
 MAX_WORKERS = 1024
 
+min_area_option = click.option(
+    "--min-area", type=Number(min=0), metavar="HA", help="Smallest polygon. Default: 25 pixels."
+)
+
+aoi_option = click.option("--aoi", type=click.Path(path_type=Path), help="Map only inside these polygons.")
+bounds_option = click.option(
+    "--bounds",
+    nargs=4,
+    type=Number(),
+    metavar="W S E N",
+    help="Map only this box: degrees, or the scene's units.",
+)
+tile_size_option = click.option(
+    "--tile-size", type=click.IntRange(1, MAX_TILE_SIZE), metavar="PX", help="Side of one task."
+)
+workers_option = click.option(
+    "--workers", type=click.IntRange(1, MAX_WORKERS), metavar="N", help="Threads. Default: usable CPUs."
+)
+device_option = click.option(
+    "--device", type=click.Choice(["auto", "cpu", "cuda", "tensorrt"]), default="auto"
+)
+cloud_mask_option = click.option("--no-cloud-mask", is_flag=True, help="Give cloudy pixels a class too.")
+
 _OPTIONS = [
     click.option("--model", metavar="NAME|FILE", help="A shipped model or a model file. Default: by sensor."),
-    click.option("--aoi", type=click.Path(path_type=Path), help="Map only inside these polygons."),
-    click.option(
-        "--bounds",
-        nargs=4,
-        type=Number(),
-        metavar="W S E N",
-        help="Map only this box: degrees, or the scene's units.",
-    ),
+    aoi_option,
+    bounds_option,
     click.option("--stride", type=click.IntRange(min=1), metavar="PX", help="Step of a window model."),
-    click.option(
-        "--tile-size", type=click.IntRange(1, MAX_TILE_SIZE), metavar="PX", help="Side of one task."
-    ),
-    click.option(
-        "--workers", type=click.IntRange(1, MAX_WORKERS), metavar="N", help="Threads. Default: usable CPUs."
-    ),
+    tile_size_option,
+    workers_option,
     click.option("--scheduler", metavar="ADDRESS", help="Compute on this Dask cluster."),
-    click.option("--device", type=click.Choice(["auto", "cpu", "cuda", "tensorrt"]), default="auto"),
-    click.option("--no-cloud-mask", is_flag=True, help="Give cloudy pixels a class too."),
+    device_option,
+    cloud_mask_option,
     click.option("--confidence", is_flag=True, help="Also write each pixel's confidence."),
     overwrite_option,
 ]

@@ -27,6 +27,7 @@ def cog_writer(
     tags: dict[str, str],
     legend: Sequence[MapClass] = (),
     threads: int = 1,
+    nodata: int = 0,
 ) -> Iterator[Callable[[Box, np.ndarray], None]]:
     """Yield `write(box, pixels)`. A COG cannot be written piece by piece, so a plain TIFF comes first."""
     plain, proof = path.with_suffix(".plain"), Proof()
@@ -39,7 +40,7 @@ def cog_writer(
             width=grid.width,
             count=1,
             dtype="uint8",
-            nodata=0,
+            nodata=nodata,
             crs=grid.crs,
             transform=None if grid.transform.is_identity else grid.transform,
             tiled=True,
@@ -51,7 +52,7 @@ def cog_writer(
             raster.set_band_description(1, band_name)
             if legend:
                 raster.write_colormap(
-                    1, {0: (0, 0, 0, 0)} | {entry.code: (*entry.rgb, 255) for entry in legend}
+                    1, {nodata: (0, 0, 0, 0)} | {entry.code: (*entry.rgb, 255) for entry in legend}
                 )
 
             def write(box: Box, pixels: np.ndarray) -> None:
