@@ -6,6 +6,7 @@ import copy
 import logging
 import tempfile
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -47,14 +48,21 @@ def trace(module: torch.nn.Module, card: ModelCard, samples: NDArray[np.float32]
     free = (0, 2, 3) if card.kind == "dense" else (0,)
     # A batch of one would be taken for a constant.
     example = torch.from_numpy(samples[[0, -1]])
+    return trace_inputs(module, {INPUT: example}, [free])
+
+
+def trace_inputs(
+    module: torch.nn.Module, inputs: dict[str, torch.Tensor], free_axes: Sequence[Sequence[int]]
+) -> onnx.ModelProto:
+    """The float graph for named inputs, each of any length along its free axes."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(
             module,
-            (example,),
-            input_names=[INPUT],
+            tuple(inputs.values()),
+            input_names=list(inputs),
             output_names=["logits"],
-            dynamic_shapes=(dict.fromkeys(free, torch.export.Dim.DYNAMIC),),
+            dynamic_shapes=tuple(dict.fromkeys(free, torch.export.Dim.DYNAMIC) for free in free_axes),
             opset_version=OPSET,
             dynamo=True,
             verbose=False,

@@ -26,6 +26,11 @@ def check_parity(
     with torch.no_grad():
         wanted = torch.cat([module(batch) for batch in batches])
     found = torch.cat([torch.from_numpy(runtime.run(batch.numpy())) for batch in batches])
+    return compare_scores(wanted, found, card)
+
+
+def compare_scores(wanted: torch.Tensor, found: torch.Tensor, card: ModelCard) -> float:
+    """As `check_parity`, given the logits of the module and of the graph."""
     if found.shape[1] != len(card.classes):
         raise ModelError(
             f"{card.name}: the network scores {found.shape[1]} classes but its card lists "

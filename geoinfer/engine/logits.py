@@ -1,5 +1,7 @@
 """Running a model, and what is done to any model's output."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from geoinfer.errors import ModelError
@@ -7,9 +9,15 @@ from geoinfer.models.model import Model
 from geoinfer.runtimes.interface import Runtime
 
 
-def checked_logits(runtime: Runtime, model: Model, batch: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def checked_logits(
+    runtime: Runtime,
+    model: Model,
+    batch: np.ndarray,
+    shape: tuple[int, ...],
+    others: Sequence[np.ndarray] = (),
+) -> np.ndarray:
     """Run `batch`. A model that contradicts its card is an error, never a shifted or blank map."""
-    logits = runtime.run(np.ascontiguousarray(batch, dtype=np.float32))
+    logits = runtime.run(np.ascontiguousarray(batch, dtype=np.float32), *others)
     if logits.shape != shape:
         raise ModelError(
             f"{model.source} gives scores shaped {logits.shape} where its card implies {shape}. "

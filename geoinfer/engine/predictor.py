@@ -39,6 +39,10 @@ class Predictor(Protocol):
 
 
 def make_predictor(model: Model, stride: int | None = None) -> Predictor:
+    if model.card.graph:
+        from geoinfer.engine.graph.predictor import GraphPredictor  # SciPy and scikit-image load slowly
+
+        return GraphPredictor.of(model, model.card.graph, stride)
     if model.card.kind == "window":
         return WindowPredictor.of(model, stride)
     return DensePredictor.of(model, stride)

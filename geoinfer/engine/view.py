@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from geoinfer.engine.graph.projection import Projection
 from geoinfer.engine.orientation import Orientation
 from geoinfer.engine.resampling import Axis
 from geoinfer.errors import ModelError
@@ -37,6 +38,8 @@ class View:
     orientation: Orientation
     rows: Axis
     columns: Axis
+    # With a projection, `bands` are its components.
+    projection: Projection | None = None
 
     @classmethod
     def of(cls, scene: Scene, model: Model) -> View:
@@ -44,7 +47,10 @@ class View:
         steps = _steps(scene, model)
         row_step, column_step = steps[::-1] if orientation.transposed else steps
         height, width = orientation.shape
-        return cls(scene, model.card.bands, orientation, Axis(height, row_step), Axis(width, column_step))
+        graph = model.card.graph
+        projection = Projection.for_model(scene, model, graph.spectra) if graph else None
+        bands = projection.names if projection else model.card.bands
+        return cls(scene, bands, orientation, Axis(height, row_step), Axis(width, column_step), projection)
 
     @property
     def box(self) -> Box:
@@ -79,7 +85,10 @@ class View:
             needed = Box(top, left, bottom, right)
         upright = needed if covering is None else needed.span(self.orientation.upright_box(covering))
         source_box = self.orientation.stored_box(upright)
-        source = self.scene.read(source_box, self.source_bands)
+        if self.projection:
+            source = self.projection.read(self.scene, source_box, self.source_bands[len(self.bands) :])
+        else:
+            source = self.scene.read(source_box, self.source_bands)
         values = self.orientation.upright(source.values[: len(self.bands)])
         valid = self.orientation.upright(source.valid)
         if not self.is_resampled:

@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
+from geoinfer.models.graph_card import GraphCard
+
 CARD_KEY = "geoinfer_card"
 CARD_VERSION = 1
 
@@ -34,13 +36,15 @@ class ModelCard(BaseModel):
     window: H = W = `window`; logits are N,K. Windows lie `stride` pixels apart.
     dense: H and W are a multiple of `alignment` plus twice `halo`; logits are N,K,h,w with one
         cell for every `stride` pixels inside the halo.
+    graph: the inputs are instead one block's components, with `halo` all round, and its superpixels,
+        both made as `graph` says; logits are 1,K,H,W.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     version: int = CARD_VERSION
     name: str
-    kind: Literal["window", "dense"]
+    kind: Literal["window", "dense", "graph"]
     bands: tuple[str, ...] = Field(min_length=1)
     optional_bands: tuple[str, ...] = ()
     pixel_size: float | None = Field(default=None, gt=0, allow_inf_nan=False)
@@ -54,6 +58,7 @@ class ModelCard(BaseModel):
     precision: Literal["fp32", "fp16", "int8"] = "fp32"
     # If the model was trained on 8-bit pictures of B04, B03 and B02: the reflectance of 0 and of 255.
     picture_range: tuple[FiniteFloat, FiniteFloat] | None = None
+    graph: GraphCard | None = None
     trained_on: str = ""
     scores: dict[str, float] = {}
 
@@ -76,6 +81,10 @@ class ModelCard(BaseModel):
             raise ValueError("a window model needs a window that is a multiple of its stride")
         if self.kind == "dense" and self.alignment % self.stride:
             raise ValueError("a dense model needs an alignment that is a multiple of its stride")
+        if (self.kind == "graph") != (self.graph is not None):
+            raise ValueError("graph models, and no others, have a graph table")
+        if self.graph and len(self.graph.spectra.mean) != len(self.bands):
+            raise ValueError("graph.spectra needs a row for each band")
         if not set(self.optional_bands) < set(self.bands):
             raise ValueError("optional_bands must be some, not all, of bands")
         if len({entry.code for entry in self.legend}) < len(self.legend):

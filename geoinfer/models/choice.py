@@ -1,17 +1,27 @@
 """Which model maps a scene, and whether it can."""
 
+import shlex
 from pathlib import Path
 
 from geoinfer.errors import ModelError
+from geoinfer.models.band_matching import match_bands
 from geoinfer.models.model import Model, load_model
 from geoinfer.scenes import Scene
 
 DEFAULT_MODELS = {"sentinel2": "sentinel2"}
-SENSOR_WORDS = {"rgb": "RGB imagery", "hyperspectral": "a hyperspectral cube"}
+SENSOR_WORDS = {"rgb": "RGB imagery"}
 
 
 def choose_model(scene: Scene, wanted: str | Path | Model | None = None) -> Model:
     """`wanted`, or the default for the scene's sensor; either must find its bands in the scene."""
+    if wanted is None and scene.sensor == "hyperspectral":
+        cube = shlex.quote(scene.source)
+        raise ModelError(
+            f"{scene.source} is a hyperspectral cube, and no shipped model fits it. Train one on a few of "
+            "your own labels, then map with it:\n"
+            f"  geoinfer train hyperspectral {cube} --labels LABELS.gpkg --label-field NAME -o RUN\n"
+            f"  geoinfer classify {cube} --model RUN/model.onnx"
+        )
     if wanted is None and scene.sensor not in DEFAULT_MODELS:
         kind = SENSOR_WORDS.get(scene.sensor, f"not Sentinel-2 imagery ({len(scene.bands)} band(s))")
         raise ModelError(
@@ -21,7 +31,7 @@ def choose_model(scene: Scene, wanted: str | Path | Model | None = None) -> Mode
         )
     model = load_model(DEFAULT_MODELS[scene.sensor] if wanted is None else wanted)
     lacking = [band for band in missing_bands(scene, model) if band not in model.card.optional_bands]
-    if lacking:
+    if lacking and not model.card.graph:
         raise ModelError(
             f"{scene.source} has no data for {', '.join(lacking)}, which the model {model.source} needs. "
             f"Its bands were read as {', '.join(band.name for band in scene.bands[:20])}: "
@@ -32,5 +42,8 @@ def choose_model(scene: Scene, wanted: str | Path | Model | None = None) -> Mode
 
 def missing_bands(scene: Scene, model: Model) -> list[str]:
     """The model's bands that the scene lacks, or holds no data for."""
+    if model.card.graph:
+        matches = match_bands(scene, model, model.card.graph.spectra)
+        return [band for band, match in zip(model.card.bands, matches, strict=True) if match is None]
     present = {band.name for band in scene.bands} - set(scene.absent)
     return [band for band in model.card.bands if band not in present]

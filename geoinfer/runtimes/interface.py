@@ -8,6 +8,9 @@ import numpy as np
 class Runtime(Protocol):
     device: str
 
-    def run(self, batch: np.ndarray) -> np.ndarray:
-        """Logits for float32 reflectance shaped N,C,H,W. Safe to call from several threads."""
+    def run(self, batch: np.ndarray, *others: np.ndarray) -> np.ndarray:
+        """Logits for float32 reflectance shaped N,C,H,W. Safe to call from several threads.
+
+        `others` are the further inputs of a graph model, in the order of its file.
+        """
         ...

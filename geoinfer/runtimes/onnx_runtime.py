@@ -46,9 +46,10 @@ class CpuRuntime:
                 "Copy or export it again."
             ) from error
 
-    def run(self, batch: np.ndarray) -> np.ndarray:
+    def run(self, batch: np.ndarray, *others: np.ndarray) -> np.ndarray:
+        names = (entry.name for entry in self.session.get_inputs())
         try:
-            return self.session.run(None, {self.session.get_inputs()[0].name: batch})[0]
+            return self.session.run(None, dict(zip(names, (batch, *others), strict=True)))[0]
         except FAILURES as error:
             raise ModelError(
                 f"{self._source} fails on an input of shape {batch.shape} ({str(error).strip()}). "

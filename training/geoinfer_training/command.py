@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def describe(report: dict[str, Any]) -> str:
     scores = [describe_scores(report), ""] if "confusion" in report else []
-    return "\n".join([*scores, f"Wrote {report['model']}"])
+    return "\n".join([*scores, *report.get("notes", ()), f"Wrote {report['model']}"])
 
 
 @click.command("train")

@@ -16,10 +16,15 @@ def info_nce(anchors: torch.Tensor, positives: torch.Tensor, temperature: float)
     return functional.cross_entropy(logits, torch.arange(len(anchors), device=anchors.device))
 
 
-def supervised_contrast(embeddings: torch.Tensor, labels: torch.Tensor, temperature: float) -> torch.Tensor:
-    """SupCon: the other samples of a class are its positives. Samples without any are left out."""
+def supervised_contrast(
+    embeddings: torch.Tensor, labels: torch.Tensor, temperature: float, against: torch.Tensor | None = None
+) -> torch.Tensor:
+    """SupCon: the other samples of a class are its positives. Samples without any are left out.
+
+    `against` is a second embedding of the same samples, in which positives and negatives are then sought.
+    """
     itself = torch.eye(len(labels), dtype=torch.bool, device=labels.device)
-    logits = cosine_similarities(embeddings, embeddings) / temperature
+    logits = cosine_similarities(embeddings, embeddings if against is None else against) / temperature
     scores = logits.masked_fill(itself, -torch.inf).log_softmax(dim=1)
     positives = (labels[:, None] == labels) & ~itself
     counts = positives.sum(dim=1)

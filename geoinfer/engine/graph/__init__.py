@@ -1,0 +1,1 @@
+"""Graph models: components, superpixels and graphs of a cube, block by block."""
