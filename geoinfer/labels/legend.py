@@ -23,6 +23,11 @@ def class_name(label: object) -> str:
     return str(int(whole[1])) if whole else name
 
 
+def loose_name(name: str) -> str:
+    """For matching class names that differ in case, spaces, hyphens or underscores."""
+    return name.casefold().translate(str.maketrans("", "", " _-"))
+
+
 def make_legend(names: Iterable[str], source: object) -> tuple[MapClass, ...]:
     """Whole numbers stay the codes of their classes where a map can hold them. Names count from 1."""
     distinct = sorted(set(names), key=lambda name: (name.casefold(), name))

@@ -22,7 +22,7 @@ from geoinfer.vectors import read_vector
 
 log = logging.getLogger(__name__)
 
-USUAL_FIELDS = {"class", "label", "class_name", "classname", "landcover", "land_cover"}
+USUAL_FIELDS = {"class", "label", "class_name", "classname", "landcover", "land_cover", "reference"}
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,11 @@ def read_vector_labels(path: Path, grid: Grid, field: str | None) -> VectorLabel
     features = read_vector(path)
     if features.empty:
         raise LabelError(f"{path} holds no shapes. Draw some, and save the layer.")
-    values = features[_choose_field(list(features.columns.drop(features.geometry.name)), field, path)]
-    shapes = _in_scene_crs(features.geometry, grid, path)
+    values = features[choose_field(list(features.columns.drop(features.geometry.name)), field, path)]
+    shapes = in_scene_crs(features.geometry, grid, path)
     names = values.map(class_name, na_action="ignore").fillna("").to_numpy(str)
     to_pixels = ~grid.transform
-    pixels = shapely.transform(shapes.to_numpy(), lambda points: np.column_stack(to_pixels * tuple(points.T)))
+    pixels = shapely.transform(shapes.to_numpy(), lambda points: np.column_stack(to_pixels @ tuple(points.T)))
     inside = np.isfinite(shapely.bounds(pixels)).all(axis=1)
     inside[inside] = shapely.intersects(pixels[inside], shapely.box(0, 0, grid.width, grid.height))
     if not inside.any():
@@ -71,7 +71,7 @@ def read_vector_labels(path: Path, grid: Grid, field: str | None) -> VectorLabel
     return VectorLabels(classes, shapely.STRtree(pixels[usable][order]), indices)
 
 
-def _in_scene_crs(shapes: geopandas.GeoSeries, grid: Grid, path: Path) -> geopandas.GeoSeries:
+def in_scene_crs(shapes: geopandas.GeoSeries, grid: Grid, path: Path) -> geopandas.GeoSeries:
     if shapes.crs is None:
         log.warning("%s has no CRS; its coordinates are taken to be the scene's.", path)
         return shapes
@@ -88,7 +88,7 @@ def _in_scene_crs(shapes: geopandas.GeoSeries, grid: Grid, path: Path) -> geopan
         raise LabelError(f"{path} cannot be put into the scene's CRS: {error}. Correct its CRS.") from error
 
 
-def _choose_field(fields: list[str], wanted: str | None, path: Path) -> str:
+def choose_field(fields: list[str], wanted: str | None, path: Path) -> str:
     if not fields:
         raise LabelError(f"The shapes of {path} have no attributes. Add a field with the class of each.")
     accepted = {wanted.strip().casefold()} if wanted else USUAL_FIELDS

@@ -12,6 +12,7 @@ import numpy as np
 
 from geoinfer.engine.chips import score_chips
 from geoinfer.errors import LabelError
+from geoinfer.labels.legend import loose_name
 from geoinfer.models.model import Model, load_model
 from geoinfer.quality.chip_lists import LabelledChip, list_chips
 from geoinfer.quality.chip_reading import read_chips
@@ -71,9 +72,9 @@ def choose_split(chips: list[LabelledChip], wanted: str | None, source: str | Pa
 def reference_classes(model: Model, chips: Sequence[LabelledChip]) -> np.ndarray:
     """Each chip's class among the model's. Names may differ in case, spaces, hyphens and underscores."""
     names = [entry.name for entry in model.card.classes]
-    index_of = {_loosely(name): index for index, name in enumerate(names)}
+    index_of = {loose_name(name): index for index, name in enumerate(names)}
     index_of |= {name: index for index, name in enumerate(names)}
-    indices = [index_of.get(chip.label, index_of.get(_loosely(chip.label))) for chip in chips]
+    indices = [index_of.get(chip.label, index_of.get(loose_name(chip.label))) for chip in chips]
     if None in indices:
         stray = chips[indices.index(None)]
         raise LabelError(
@@ -81,7 +82,3 @@ def reference_classes(model: Model, chips: Sequence[LabelledChip]) -> np.ndarray
             f"Rename or remove that class. The model's classes are: {', '.join(names)}."
         )
     return np.array(indices)
-
-
-def _loosely(name: str) -> str:
-    return name.casefold().translate(str.maketrans("", "", " _-"))

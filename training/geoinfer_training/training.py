@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 METHODS = {
     "multispectral": "geoinfer_training.multispectral.choice",
     "aerial": "geoinfer_training.aerial.choice",
+    "hyperspectral": "geoinfer_training.hyperspectral.choice",
 }
 
 
