@@ -28,15 +28,13 @@ def open_scene(
     cloud_mask: bool = True,
 ) -> Scene:
     """Open a scene and decide how to read it. The keywords override those decisions."""
-    names = bands.split(",") if isinstance(bands, str) else bands
-    options = ReadOptions(
-        bands=None if names is None else tuple(name.strip() for name in names),
-        scale=scale,
-        offset=offset,
-        pixel_size=pixel_size,
-        cloud_mask=cloud_mask,
-    )
+    options = read_options(bands, scale=scale, offset=offset, pixel_size=pixel_size, cloud_mask=cloud_mask)
     return scenes.open_scene(source, options)
+
+
+def read_options(bands: Sequence[str] | str | None = None, **rest: Any) -> ReadOptions:
+    names = bands.split(",") if isinstance(bands, str) else bands
+    return ReadOptions(bands=None if names is None else tuple(name.strip() for name in names), **rest)
 
 
 def classify(

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from geoinfer.cli.map_options import map_options
-from geoinfer.cli.options import Number, reporting
+from geoinfer.cli.map_options import map_options, min_area_option
+from geoinfer.cli.options import reporting
 from geoinfer.cli.progress import progress_bar
 from geoinfer.engine.execution import open_runner
 from geoinfer.engine.job import MapJob, MapOptions
@@ -37,12 +37,17 @@ def describe(result: dict[str, Any]) -> str:
     if result["tiles_resumed"]:
         facts["resumed"] = f"{result['tiles_resumed']} of {result['tiles']} tiles"
     facts["nodata or cloud"] = f"{result['nodata_pixels'] / pixels:.1%} of the map"
-    lines = [f"{subject:<16} {value}" for subject, value in facts.items()] + [""]
-    for row in sorted(result["classes"], key=lambda row: -row["pixels"]):
+    lines = [f"{subject:<16} {value}" for subject, value in facts.items()]
+    return "\n".join([*lines, "", *class_lines(result["classes"])])
+
+
+def class_lines(classes: list[dict[str, Any]]) -> list[str]:
+    lines = []
+    for row in sorted(classes, key=lambda row: -row["pixels"]):
         if row["pixels"]:
             size = f"{row['pixels']:>12,} px" if row["hectares"] is None else f"{row['hectares']:>12,.1f} ha"
             lines.append(f"{row['code']:>3} {row['name']:<22} {size} {row['share']:>7.1%}")
-    return "\n".join(lines)
+    return lines
 
 
 @click.command("classify")
@@ -51,7 +56,7 @@ def describe(result: dict[str, Any]) -> str:
 @click.option(
     "--vector", type=click.Path(path_type=Path), help="Also write polygons (.gpkg, .geojson, .fgb, .shp)."
 )
-@click.option("--min-area", type=Number(min=0), metavar="HA", help="Smallest polygon. Default: 25 pixels.")
+@min_area_option
 @map_options
 @reporting(describe)
 def command(

@@ -11,9 +11,14 @@ from geoinfer.version import __version__
 # name: (module holding `command`, summary)
 COMMANDS = {
     "classify": ("geoinfer.cli.classify", "Turn a scene into a class map."),
+    "batch": ("geoinfer.cli.batch", "Map many scenes, and join them into a mosaic."),
     "evaluate": ("geoinfer.cli.evaluate", "Score a model on labelled chips."),
     "pretrain": ("geoinfer_training.aerial.command", "Pre-train on two dates of RGB imagery."),
     "train": ("geoinfer_training.command", "Train a model on chips or on a labelled scene."),
+    "degrade": ("geoinfer.cli.degrade", "Write a damaged copy of a scene."),
+    "robustness": ("geoinfer.cli.robustness", "Test how much of a map survives damaged input."),
+    "sample": ("geoinfer.cli.sample", "Draw random points for checking a map."),
+    "assess": ("geoinfer.cli.assess", "Measure a map's accuracy and class areas."),
     "info": ("geoinfer.cli.info", "Describe a scene or a model."),
 }
 TRAIN_EXTRA = {"torch", "timm", "onnx", "safetensors", "cv2", "sklearn"}

@@ -8,12 +8,11 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from geoinfer.engine.job import MapJob
-from geoinfer.scenes import Scene
-from geoinfer.scenes.pixels.gdal_store import GdalStore
 from geoinfer.scenes.pixels.location import is_url, without_query
 from geoinfer.version import __version__
 
 TIMEOUT_SECONDS = 20
+CONNECTIONS = 8
 # The parameters with which Azure, Amazon and Google sign a URL.
 _SIGNING = re.compile(
     r"(s[eiprtv]|sig|spr|sk[a-z]+|x-amz-.*|x-goog-.*|signature|expires|policy|token|.*key.*id)=", re.I
@@ -23,7 +22,12 @@ _SIGNING = re.compile(
 def fingerprint(job: MapJob) -> str | None:
     """Changes with anything that could change a tile. None if a change of the pixels could go unnoticed."""
     scene, outline = job.scene, job.area.outline
-    stamps = [file_stamp(Path(file)) for file in scene.files if not is_url(file)] + _url_stamps(scene)
+    # An array remembers the file it was opened from, however it has been changed since.
+    if any(hasattr(layer.store, "variable") for layer in scene.delivery.layers):
+        return None
+    with ThreadPoolExecutor(CONNECTIONS) as pool:
+        stamps = list(pool.map(_url_stamp, scene.urls))
+    stamps += [file_stamp(Path(file)) for file in scene.files if not is_url(file)]
     if not stamps or None in stamps:
         return None
     return digest(
@@ -56,13 +60,6 @@ def url_identity(url: str) -> str:
     """The same however the URL is signed, and free of secrets."""
     rest = [part for part in urlsplit(url).query.split("&") if part and not _SIGNING.match(part)]
     return without_query(url) + (f"#{digest(rest)[:12]}" if rest else "")
-
-
-def _url_stamps(scene: Scene) -> list[tuple[object, ...] | None]:
-    stores = [layer.store for layer in scene.delivery.layers if isinstance(layer.store, GdalStore)]
-    urls = dict.fromkeys(store.location.address for store in stores if store.location.is_remote)
-    with ThreadPoolExecutor(16) as pool:
-        return list(pool.map(_url_stamp, urls))
 
 
 def _url_stamp(url: str) -> tuple[object, ...] | None:

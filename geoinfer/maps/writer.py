@@ -54,8 +54,7 @@ def write_tiles(
     source: MapSource, path: Path, options: WriteOptions, progress: Progress = lambda done, total: None
 ) -> dict[str, Any]:
     """Compute the tiles that no earlier run left, write the map's files, and return their summary."""
-    if path.suffix.lower() not in (".tif", ".tiff"):
-        raise OutputError(f"Cannot write a map to {path}: it is a GeoTIFF, so end its name in .tif.")
+    check_map_name(path)
     paths, header = MapPaths(path), source.header
     files = {"map": path, "legend": paths.legend, "preview": paths.preview}
     if header.has_confidence:
@@ -113,3 +112,8 @@ def write_tiles(
                 file.unlink(missing_ok=True)
             publish(folder, path, overwrite)
     return summary
+
+
+def check_map_name(path: Path) -> None:
+    if path.suffix.lower() not in (".tif", ".tiff"):
+        raise OutputError(f"Cannot write a map to {path}: it is a GeoTIFF, so end its name in .tif.")

@@ -1,0 +1,1 @@
+"""Many scenes in one run: finding them, remembering what was done, and doing the rest."""

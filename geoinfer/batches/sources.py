@@ -1,0 +1,115 @@
+"""From what the user names to the scenes of a batch."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from geoinfer.batches.item_collections import FoundItem, read_collection
+from geoinfer.errors import SceneError
+from geoinfer.maps.fingerprint import url_identity
+from geoinfer.scenes import find_scenes
+from geoinfer.scenes.limits import read_metadata
+from geoinfer.scenes.pixels.location import is_url
+
+LIST_SUFFIXES = (".txt", ".lst", ".list")
+_SUFFIX = re.compile(r"(\.SAFE)?\.(SAFE|zip|tiff?|jp2|vrt|png|jpe?g|webp|bmp|hdr|npy|mat|(geo)?json)$", re.I)
+
+
+@dataclass(frozen=True)
+class Source:
+    """`key` is what the record knows the scene by. `name` and `parent` are what its files are named after."""
+
+    key: str
+    name: str
+    parent: str
+    scene: str | Path | FoundItem
+
+
+def find_sources(named: Iterable[Any], skip: set[Path]) -> list[Source]:
+    """Each scene once, in the order given. `skip` holds the batch's own files, resolved.
+
+    A scene that does not exist is kept, to fail on its own like any other bad one.
+    """
+    found: dict[object, Source] = {}
+    for entry in named:
+        try:
+            for source in _expand(entry):
+                same = Path(os.path.realpath(source.scene)) if isinstance(source.scene, Path) else source.key
+                if same not in skip:
+                    found.setdefault(same, source)
+        except OSError as error:
+            raise SceneError(
+                f"Cannot read {error.filename or entry}: {error.strerror}. Check the path and permissions."
+            ) from error
+    return list(found.values())
+
+
+def _expand(entry: Any, in_list: bool = False) -> Iterator[Source]:
+    if not isinstance(entry, str | os.PathLike):
+        yield _of_item(FoundItem.of(entry))
+        return
+    text = os.fspath(entry)
+    path = Path(text).expanduser()
+    if not text:
+        raise SceneError("The name of a scene is empty. Give a file, a folder or a URL.")
+    # A list of URLs is not fetched line by line only to learn that each is one scene.
+    if (
+        not (in_list and is_url(text))
+        and (items := read_collection(text if is_url(text) else path)) is not None
+    ):
+        yield from map(_of_item, items)
+    elif is_url(text):
+        place = PurePosixPath(unquote(urlsplit(text).path))
+        yield Source(url_identity(text), _SUFFIX.sub("", place.name), place.parent.name, text)
+    elif path.suffix.lower() in LIST_SUFFIXES and not in_list:
+        for listed in _read_list(path):
+            yield from _expand(listed, in_list=True)
+    elif path.is_dir():
+        # An empty folder is most likely a download that failed, so it is reported as a bad scene.
+        yield from map(_of_path, find_scenes(path) or [path])
+    else:
+        yield _of_path(path if path.parts and not re.match(r"\w{2,}://", text) else text)
+
+
+def _of_path(path: Path | str) -> Source:
+    absolute = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
+    # A name need not be valid text, and the record must be.
+    key = os.fsencode(absolute).decode(errors="backslashreplace")
+    return Source(key, _SUFFIX.sub("", absolute.name), absolute.parent.name, path)
+
+
+def _of_item(item: FoundItem) -> Source:
+    return Source(item.key, item.id, item.collection, item)
+
+
+def _read_list(path: Path) -> Iterator[str | Path]:
+    """One scene a line. Blank lines and those that start with # are passed over."""
+    try:
+        text = read_metadata(path).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise SceneError(f"{path} is not UTF-8 text. Save the list as UTF-8, with one scene on each line.")
+    for line in text.splitlines():
+        listed = line.strip()
+        if listed.startswith("#") or not listed:
+            continue
+        listed = re.sub(r"""^(["'])(.*)\1$""", r"\2", listed)
+        yield listed if re.match(r"\w{2,}://|$", listed) else _locate(Path(listed).expanduser(), path)
+
+
+def _locate(listed: Path, list_path: Path) -> Path:
+    """People write paths from the list's folder, and `ls` or `find` write them from the current one."""
+    beside = list_path.parent / listed
+    if listed.exists() and beside.exists() and not listed.samefile(beside):
+        raise SceneError(
+            f"{list_path} names {listed}, which exists both here and in {list_path.parent}. "
+            "Write absolute paths in the list."
+        )
+    return listed if listed.exists() else beside
