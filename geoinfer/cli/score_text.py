@@ -2,22 +2,27 @@
 
 from typing import Any
 
+_OVERALL = {
+    "accuracy": "accuracy",
+    "macro_f1": "macro-F1",
+    "kappa": "kappa",
+    "calibration_error": "calibration error",
+}
+
+
+def describe_overall(scores: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{word} {scores[key]:.4f}" for key, word in _OVERALL.items() if scores.get(key) is not None
+    )
+
 
 def describe_scores(scores: dict[str, Any]) -> str:
     """The overall figures, then a row for each class with its part of the confusion matrix."""
-    overall = {
-        "accuracy": "accuracy",
-        "macro_f1": "macro-F1",
-        "kappa": "kappa",
-        "calibration_error": "calibration error",
-    }
     width = max(len("class"), *map(len, scores["classes"]))
     cell = 1 + len(str(max(len(scores["classes"]), *map(max, scores["confusion"]))))
     numbers = "".join(f"{number:>{cell}}" for number in range(1, len(scores["classes"]) + 1))
     lines = [
-        ", ".join(
-            f"{word} {scores[key]:.4f}" for key, word in overall.items() if scores.get(key) is not None
-        ),
+        describe_overall(scores),
         "",
         f"    {'class':<{width}} precision recall     F1  samples | predicted as {numbers}",
     ]

@@ -5,10 +5,11 @@ from pathlib import Path
 from geoinfer.errors import LabelError
 from geoinfer.grid import Grid
 from geoinfer.labels.interface import UNLABELLED, Labels
+from geoinfer.tables import TABLE_SUFFIXES
 
 __all__ = ["UNLABELLED", "Labels", "read_labels"]
 
-VECTOR_SUFFIXES = {".csv", ".fgb", ".geojson", ".gml", ".gpkg", ".json", ".kml", ".shp", ".sqlite", ".zip"}
+VECTOR_SUFFIXES = {".fgb", ".geojson", ".gml", ".gpkg", ".json", ".kml", ".shp", ".sqlite", ".zip"}
 
 
 def read_labels(path: str | Path, grid: Grid, field: str | None = None) -> Labels:
@@ -16,7 +17,7 @@ def read_labels(path: str | Path, grid: Grid, field: str | None = None) -> Label
     path = Path(path)
     if not path.is_file():
         raise LabelError(f"There is no label file {path}. Give a vector file or a label raster.")
-    if path.suffix.lower() in VECTOR_SUFFIXES:
+    if path.suffix.lower() in VECTOR_SUFFIXES | TABLE_SUFFIXES:
         from geoinfer.labels.vectors import read_vector_labels
 
         return read_vector_labels(path, grid, field)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import csv
 from dataclasses import dataclass
 from pathlib import Path
 
 from geoinfer.errors import LabelError
 from geoinfer.labels.legend import class_name
+from geoinfer.tables import TABLE_SUFFIXES, read_table
 
 CHIP_SUFFIXES = {".tif", ".tiff", ".jp2", ".jpg", ".jpeg", ".png"}
 SPLITS = {
@@ -35,7 +35,7 @@ def list_chips(source: Path) -> list[LabelledChip]:
     try:
         if source.is_dir():
             return _list_folder(source)
-        if source.suffix.lower() == ".csv":
+        if source.suffix.lower() in TABLE_SUFFIXES:
             return _list_manifest(source)
     except OSError as error:
         raise LabelError(f"Cannot read {error.filename}: {error.strerror}. Check the path.") from error
@@ -81,26 +81,13 @@ def _chips(folder: Path, pattern: str = "*") -> list[Path]:
 
 def _list_manifest(source: Path) -> list[LabelledChip]:
     """Columns path and label, and optionally split. Paths count from the manifest's folder."""
-    try:
-        with source.open(encoding="utf-8-sig", newline="") as file:
-            reader = csv.reader(file, skipinitialspace=True, strict=True)
-            rows = [
-                (reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()
-            ]
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise LabelError(f"Cannot read {source}: {error}. Save it as CSV in UTF-8.") from error
-    header = [name.casefold() for name in rows[0][1]] if rows else []
-    if header.count("path") != 1 or header.count("label") != 1 or len(rows) < 2:
-        raise LabelError(
-            f"{source} needs a header with the columns path and label, separated by commas, and a row for "
-            f"each chip. Its columns are: {' | '.join(header)[:200] or 'none'}."
-        )
+    table = read_table(source, _is_header, "the columns path and label")
+    header = [name.casefold() for name in table.columns]
+    if not table.rows:
+        raise LabelError(f"{source} lists no chips. Add a row for each.")
     chips: dict[Path, LabelledChip] = {}
-    for line, cells in rows[1:]:
-        place = f"{source}, line {line}"
-        if any(cells[len(header) :]):
-            raise LabelError(f"{place} has more cells than the header. Put quotes round a cell with a comma.")
-        row = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
+    for line, cells in table.rows.items():
+        place, row = f"{source}, line {line}", dict(zip(header, cells, strict=True))
         if not (row["path"] and row["label"]):
             raise LabelError(f"{place} lacks a path or a label. Fill it in, or remove the line.")
         if "split" in row and row["split"].casefold() not in SPLITS:
@@ -116,3 +103,7 @@ def _list_manifest(source: Path) -> list[LabelledChip]:
                 f"{place} lists {path} again with another label or split. Keep one of the lines."
             )
     return list(chips.values())
+
+
+def _is_header(columns: list[str]) -> bool:
+    return {"path", "label"} <= {name.casefold() for name in columns}

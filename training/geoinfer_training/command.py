@@ -7,12 +7,36 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from geoinfer.cli.options import overwrite_option, reporting, scene_options
+from geoinfer.cli.options import Command, overwrite_option, reporting, scene_options
 from geoinfer.cli.score_text import describe_scores
 from geoinfer_training.training import METHODS, train
 
 if TYPE_CHECKING:
     from geoinfer.scenes import ReadOptions
+
+
+def run_options(run: Command) -> Command:
+    """The options of every command that writes a run folder."""
+    options = [
+        click.option(
+            "-o", "--output", metavar="RUN", required=True, type=Path, help="The folder for the run."
+        ),
+        click.option("--recipe", metavar="NAME|FILE", help="A shipped recipe, or a TOML file."),
+        click.option(
+            "--set", "changes", metavar="KEY=VALUE", multiple=True, help="Change a setting: loop.epochs=10."
+        ),
+        click.option(
+            "--init", metavar="RUN|NAME", help="Start from the weights of a run or a shipped model."
+        ),
+        click.option(
+            "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Seed of every random choice."
+        ),
+        scene_options,
+        overwrite_option,
+    ]
+    for option in reversed(options):
+        run = option(run)
+    return run
 
 
 def describe(report: dict[str, Any]) -> str:
@@ -23,17 +47,9 @@ def describe(report: dict[str, Any]) -> str:
 @click.command("train")
 @click.argument("method", type=click.Choice(list(METHODS)))
 @click.argument("source")
-@click.option("-o", "--output", metavar="RUN", required=True, type=Path, help="The folder for the run.")
 @click.option("--labels", metavar="FILE", type=Path, help="Polygons, points or a label raster for a scene.")
 @click.option("--label-field", metavar="NAME", help="The attribute that holds the class.")
-@click.option("--recipe", metavar="NAME|FILE", help="A shipped recipe, or a TOML file.")
-@click.option(
-    "--set", "changes", metavar="KEY=VALUE", multiple=True, help="Change a setting: loop.epochs=10."
-)
-@click.option("--init", metavar="RUN|NAME", help="Start from the weights of a run, or of sentinel2.")
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Seed of every random choice.")
-@scene_options
-@overwrite_option
+@run_options
 @reporting(describe)
 def command(method: str, source: str, output: Path, reading: ReadOptions, **options: Any) -> dict[str, Any]:
     """Train a model on SOURCE and write it to RUN/model.onnx.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -16,11 +16,13 @@ from safetensors.torch import save_file
 
 from geoinfer.models.model import SHIPPED_FOLDER
 from geoinfer.outputs import staged
+from geoinfer.quality.report import Section, write_report
 from geoinfer.version import __version__
 from geoinfer_training.errors import TrainingError
 from geoinfer_training.job import Job
 from geoinfer_training.processes import Process, join_processes
 from geoinfer_training.recipe import Settings
+from geoinfer_training.run_report import run_report
 
 RUN_VERSION = 1
 RECORD = "run.json"
@@ -29,6 +31,7 @@ WEIGHTS = "weights.safetensors"
 MODEL = "model.onnx"
 HISTORY = "history.json"
 CURVES = "curves.png"
+PAGE = "report.html"
 
 _NOTES_KEY = "geoinfer"
 
@@ -40,9 +43,15 @@ class Run:
     process: Process
     request: dict[str, Any]
 
-    def finish(self, report: dict[str, Any]) -> dict[str, Any]:
-        """Record the report, once the weights and the model are in place. Main process only."""
+    def finish(self, report: dict[str, Any], sections: Sequence[Section] = ()) -> dict[str, Any]:
+        """Record the report, once the weights and the model are in place. Main process only.
+
+        `sections` are the method's own parts of the report's page.
+        """
         report = {"run": str(self.folder), **report}
+        history = self.folder / HISTORY
+        epochs = json.loads(history.read_bytes()) if history.exists() else []
+        write_report(run_report(self.request, report, epochs, sections), self.folder / PAGE, overwrite=True)
         _write_record(self.folder, self.request, report)
         (self.folder / CHECKPOINT).unlink(missing_ok=True)
         return report
@@ -138,7 +147,9 @@ def write_json(path: Path, content: Any) -> None:
 def _claim(job: Job, request: dict[str, Any]) -> None:
     folder = job.folder
     taken = [
-        name for name in (RECORD, CHECKPOINT, WEIGHTS, MODEL, HISTORY, CURVES) if (folder / name).exists()
+        name
+        for name in (RECORD, CHECKPOINT, WEIGHTS, MODEL, HISTORY, CURVES, PAGE)
+        if (folder / name).exists()
     ]
     if taken and not job.overwrite:
         remedy = "Choose another -o, or add --overwrite to start afresh."

@@ -16,7 +16,6 @@ from geoinfer_training.method import Batch, Epoch, Method
 from geoinfer_training.multispectral.degradation import degrade
 from geoinfer_training.multispectral.window.augmentation import augment
 from geoinfer_training.multispectral.window.data import PICTURE_ORDER, WindowData
-from geoinfer_training.multispectral.window.encoders import TimmEncoder
 from geoinfer_training.multispectral.window.network import WindowClassifier
 from geoinfer_training.multispectral.window.objective import Objective
 from geoinfer_training.multispectral.window.settings import WindowSettings
@@ -38,9 +37,6 @@ class WindowMethod(Method):
             self.steps_per_epoch = -(-len(data.pictures) // settings.extra.picture_batch_size)
         else:
             self.steps_per_epoch = -(-len(data.sets.train) // settings.data.batch_size)
-        self._from_timm = tuple(
-            name for name, part in network.named_modules() if isinstance(part, TimmEncoder)
-        )
 
     def batches(self, epoch: Epoch) -> Iterator[Batch]:
         data, settings, bands, rng = self.data, self.settings, self.data.sets.bands, epoch.rng
@@ -71,14 +67,6 @@ class WindowMethod(Method):
             confusion = Confusion.of(chips.labels, predicted, len(self.data.sets.classes))
             scores |= {f"{prefix}macro_f1": confusion.macro_f1, f"{prefix}accuracy": confusion.accuracy}
         return scores
-
-    def rate_factor(self, parameter_name: str) -> float:
-        network = self.settings.network
-        return (
-            network.pretrained_rate
-            if network.pretrained and parameter_name.startswith(self._from_timm)
-            else 1.0
-        )
 
     def validation_sets(self) -> dict[str, Chips]:
         """By the prefix of their scores' names."""

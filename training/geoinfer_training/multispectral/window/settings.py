@@ -49,7 +49,6 @@ class NetworkSettings(Settings):
     backbone: Backbone = "dense"
     rgb_backbone: Backbone | None = None
     pretrained: bool = False
-    pretrained_rate: float = Field(default=1.0, gt=0)
     dimension: int = Field(default=256, ge=8, le=4096)
 
 
