@@ -54,9 +54,9 @@ class Projection:
         distances = projection._probe(scene)
         if distances.size and (nearest := np.percentile(distances, 5)) > STRANGE:
             raise ModelError(
-                f"The spectra of {scene.source} lie {nearest:.0f} or more standard deviations from those that "
-                f"{model.source} was trained on. If only the units differ, give --scale and --offset. If the "
-                "sensor or the processing differs, train a model on this cube."
+                f"The spectra of {scene.source} lie {nearest:.0f} or more standard deviations from those "
+                f"that {model.source} was trained on. If only the units differ, give --scale and --offset. "
+                "If the sensor or the processing differs, train a model on this cube."
             )
         return projection
 
