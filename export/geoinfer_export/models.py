@@ -1,75 +1,81 @@
-"""A torch module and its card become one model file."""
+"""The end of a training: a torch module and its card become a run's model file."""
 
 from __future__ import annotations
 
 import copy
-import logging
-import tempfile
-import warnings
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import onnx
 import torch
-from numpy.typing import NDArray
 
-from geoinfer.models.card import CARD_KEY, ModelCard
-from geoinfer.outputs import staged
-from geoinfer_export.parity import check_parity
+from geoinfer.engine.logits import moved_share
+from geoinfer.errors import ModelError
+from geoinfer.models.card import ModelCard
+from geoinfer.runtimes.onnx_runtime import CpuRuntime
+from geoinfer.runtimes.precision import to_half
+from geoinfer_export.files import INPUT, with_card
 from geoinfer_export.quantise import quantise
+from geoinfer_export.run_files import Kept, store_model
+from geoinfer_export.samples import Answers, Samples
+from geoinfer_export.tracing import trace
 
-INPUT = "reflectance"
-OPSET = 18
+# Mean share of probability that may move between classes. Near-ties flip at any precision, so
+# counting changed answers would throw away a finished training of an unsure model.
+TOLERANCE = {"fp32": 0.001, "fp16": 0.01, "int8": 0.1}
 
 
-def write_model(module: torch.nn.Module, card: ModelCard, path: Path, samples: NDArray[np.float32]) -> float:
+def write_model(
+    module: torch.nn.Module,
+    card: ModelCard,
+    path: Path,
+    samples: np.ndarray,
+    validation: Samples | None = None,
+) -> float:
     """Store `module`, which maps reflectance to logits, at the card's precision.
 
     `samples` are N,C,H,W inputs that stand for real use: they set the ranges of an int8 model, and
     the file is only written if it answers them as the module does. Returns the share that agree.
+    `validation` is kept for `geoinfer export` to measure accuracy on.
     """
-    if card.precision == "fp16":
-        raise ValueError("write_model writes fp32 and int8 models")
     module = copy.deepcopy(module).cpu().float().eval()
-    with tempfile.TemporaryDirectory() as folder:
-        graph = trace(module, card, samples)
-        if card.precision == "int8":
-            graph = quantise(graph, samples, Path(folder))
-    onnx.helper.set_model_props(graph, {CARD_KEY: card.model_dump_json()})
-    agreement = check_parity(module, graph, card, samples)
-    with staged(path, overwrite=True) as partial:
-        partial.write_bytes(graph.SerializeToString())
-    return agreement
-
-
-def trace(module: torch.nn.Module, card: ModelCard, samples: NDArray[np.float32]) -> onnx.ModelProto:
-    """The float graph, for any batch size and, if the model is dense, any tile size."""
     free = (0, 2, 3) if card.kind == "dense" else (0,)
     # A batch of one would be taken for a constant.
-    example = torch.from_numpy(samples[[0, -1]])
-    return trace_inputs(module, {INPUT: example}, [free])
+    graph = trace(module, {INPUT: torch.from_numpy(samples[[0, -1]])}, [free])
+    return write_traced(module, graph, card, path, Samples.of(samples), validation or Samples())
 
 
-def trace_inputs(
-    module: torch.nn.Module, inputs: dict[str, torch.Tensor], free_axes: Sequence[Sequence[int]]
-) -> onnx.ModelProto:
-    """The float graph for named inputs, each of any length along its free axes."""
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        program = torch.onnx.export(
-            module,
-            tuple(inputs.values()),
-            input_names=list(inputs),
-            output_names=["logits"],
-            dynamic_shapes=tuple(dict.fromkeys(free, torch.export.Dim.DYNAMIC) for free in free_axes),
-            opset_version=OPSET,
-            dynamo=True,
-            verbose=False,
+def write_traced(
+    module: torch.nn.Module,
+    graph: onnx.ModelProto,
+    card: ModelCard,
+    path: Path,
+    samples: Samples,
+    validation: Samples,
+) -> float:
+    with torch.no_grad():
+        wanted = Answers.of(lambda *inputs: module(*map(torch.from_numpy, inputs)).numpy(), samples)
+    if wanted.logits.shape[1] != len(card.classes):
+        raise ModelError(
+            f"{card.name}: the network scores {wanted.logits.shape[1]} classes but its card lists "
+            f"{len(card.classes)}. Correct the card."
         )
-    assert program is not None
-    graph = program.model_proto
-    # The exporter notes stack traces, with the paths of the machine that ran it.
-    for part in (graph.graph, *graph.graph.node, *graph.graph.value_info, *graph.graph.initializer):
-        del part.metadata_props[:]
-    return graph
+
+    def checked(form: onnx.ModelProto, precision: str) -> tuple[bytes, float]:
+        content = with_card(form, card.model_copy(update={"precision": precision}))
+        found = Answers.of(CpuRuntime(content, card.name).run, samples)
+        moved = moved_share(wanted.logits, found.logits)
+        if not moved <= TOLERANCE[precision]:
+            raise ModelError(
+                f"{card.name}: at {precision}, {moved:.1%} of the scores move to other classes. "
+                "Check that training converged, or train at a higher precision."
+            )
+        return content, wanted.agreement(found)
+
+    content, agreement = checked(graph, "fp32")
+    float_graph = b""
+    if card.precision != "fp32":
+        smaller = quantise(graph, samples) if card.precision == "int8" else to_half(graph)
+        float_graph, (content, agreement) = content, checked(smaller, card.precision)
+    store_model(path, content, Kept(float_graph, samples, validation))
+    return agreement

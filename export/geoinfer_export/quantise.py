@@ -2,41 +2,100 @@
 
 from __future__ import annotations
 
+import logging
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
 from onnxruntime import quantization
 
-BATCH = 8
+from geoinfer_export.samples import Samples
+
+WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+PER_CHANNEL_OPSET = 13
 
 
-class _Batches(quantization.CalibrationDataReader):
-    def __init__(self, name: str, samples: NDArray[np.float32]) -> None:
-        self._feeds = ({name: samples[start : start + BATCH]} for start in range(0, len(samples), BATCH))
+class Spared(NamedTuple):
+    """How many layers stay float at each end of a network. The ends lose most by rounding."""
 
-    def get_next(self) -> dict[str, NDArray[np.float32]] | None:
+    first: int = 0
+    last: int = 0
+
+
+class _Feeds(quantization.CalibrationDataReader):
+    def __init__(self, names: Sequence[str], samples: Samples) -> None:
+        self._feeds = (dict(zip(names, call, strict=True)) for call in samples.calls)
+
+    def get_next(self) -> dict[str, np.ndarray] | None:
         return next(self._feeds, None)
 
 
-def quantise(graph: onnx.ModelProto, samples: NDArray[np.float32], scratch: Path) -> onnx.ModelProto:
-    """QDQ form, with uint8 activations whose ranges come from `samples` and weights per channel."""
-    plain, folded, result = (scratch / f"{name}.onnx" for name in ("plain", "folded", "int8"))
-    onnx.save(graph, plain)
-    # Without folding first, the int8 graph is slower than the float one.
-    quantization.quant_pre_process(plain, folded, skip_symbolic_shape=True)
-    quantization.quantize_static(
-        folded,
-        result,
-        _Batches(graph.graph.input[0].name, samples),
-        quant_format=quantization.QuantFormat.QDQ,
-        per_channel=True,
-        # Processors without VNNI add pairs of products in 16 bits, which 8-bit weights overflow.
-        reduce_range=True,
-        activation_type=quantization.QuantType.QUInt8,
-        weight_type=quantization.QuantType.QInt8,
-        # The mean of the batches' extremes: one glint should not coarsen every other pixel.
-        extra_options={"CalibMovingAverage": True},
-    )
-    return onnx.load(result)
+def quantise(graph: onnx.ModelProto, samples: Samples) -> onnx.ModelProto:
+    """Every layer in int8."""
+    return next(int8_forms(graph, samples))[0]
+
+
+def int8_forms(graph: onnx.ModelProto, samples: Samples) -> Iterator[tuple[onnx.ModelProto, Spared]]:
+    """From the fastest to the most faithful: QDQ, with uint8 activations whose ranges come from `samples`."""
+    with tempfile.TemporaryDirectory() as folder:
+        plain, folded, result = (Path(folder, f"{name}.onnx") for name in ("plain", "folded", "int8"))
+        onnx.save(_per_channel_opset(graph), plain)
+        # Without folding first, the int8 graph is slower than the float one.
+        quantization.quant_pre_process(plain, folded, skip_symbolic_shape=True)
+        depths = _name_nodes(folded)
+        deepest = max(depths.values())
+        choices = Spared(), Spared(1, 1), Spared(max(1, deepest // 3), max(1, deepest // 4))
+        for spared in dict.fromkeys(choice for choice in choices if sum(choice) < max(1, deepest)):
+            lowest = spared.first + 1 if spared.first else 0
+            with _quiet_root_logger():
+                quantization.quantize_static(
+                    folded,
+                    result,
+                    _Feeds([entry.name for entry in graph.graph.input], samples),
+                    quant_format=quantization.QuantFormat.QDQ,
+                    per_channel=True,
+                    # Processors without VNNI add pairs of products in 16 bits, which 8-bit weights overflow.
+                    reduce_range=True,
+                    activation_type=quantization.QuantType.QUInt8,
+                    weight_type=quantization.QuantType.QInt8,
+                    nodes_to_exclude=[
+                        name for name, depth in depths.items() if not lowest <= depth <= deepest - spared.last
+                    ],
+                    # The mean of the batches' extremes: one glint should not coarsen every other pixel.
+                    extra_options={"CalibMovingAverage": True},
+                )
+            yield onnx.load(result), spared
+
+
+def _per_channel_opset(graph: onnx.ModelProto) -> onnx.ModelProto:
+    if any(not entry.domain and entry.version < PER_CHANNEL_OPSET for entry in graph.opset_import):
+        return onnx.version_converter.convert_version(graph, PER_CHANNEL_OPSET)
+    return graph
+
+
+def _name_nodes(path: Path) -> dict[str, int]:
+    """Give each node a name of its own. Returns, by name, the layers on the longest way up to it."""
+    graph, depths = onnx.load(path), {}
+    behind: dict[str, int] = {}
+    for number, node in enumerate(graph.graph.node):
+        node.name = f"{node.op_type}_{number}"
+        depth = max((behind.get(name, 0) for name in node.input), default=0) + (node.op_type in WEIGHTED)
+        depths[node.name] = depth
+        behind |= dict.fromkeys(node.output, depth)
+    onnx.save(graph, path)
+    return depths
+
+
+@contextmanager
+def _quiet_root_logger() -> Iterator[None]:
+    """The quantiser's advice is for its own callers. With no handler, logging would install one for good."""
+    handler = logging.NullHandler()
+    logging.root.addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(handler)
