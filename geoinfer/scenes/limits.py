@@ -8,7 +8,7 @@ import numpy as np
 from geoinfer.errors import SceneError
 
 MAX_SIDE = 1_000_000
-MAX_PIXELS = 50_000_000_000
+MAX_PIXELS = 20_000_000_000
 MAX_BANDS = 2_000
 MAX_BLOCK_BYTES = 4 * 2**30
 MAX_UNPACKED_BYTES = 16 * 2**30

@@ -8,9 +8,9 @@ SCL_CODES = (0, 1, 3, 8, 9, 10)  # nodata, defective, cloud shadow, cloud twice,
 _QA60_BITS = 1 << 10 | 1 << 11  # cloud, cirrus
 
 DESCRIPTIONS: dict[MaskKind, str] = {
-    "SCL": f"hides codes {', '.join(map(str, SCL_CODES))}",
-    "QA60": "hides cloud and cirrus, bits 10 and 11",
-    "alpha": "hides transparent pixels",
+    "SCL": f"its codes {', '.join(map(str, SCL_CODES))} mark defects, cloud and shadow",
+    "QA60": "its bits 10 and 11 mark cloud and cirrus",
+    "alpha": "transparent pixels have no data",
 }
 
 

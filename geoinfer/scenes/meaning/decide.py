@@ -1,5 +1,7 @@
 """Settle, once, how a delivery is read."""
 
+import numpy as np
+
 from geoinfer.errors import SceneError
 from geoinfer.scenes import masks, sentinel2
 from geoinfer.scenes.delivery import Delivery
@@ -53,7 +55,7 @@ def _choose_masks(
     for kind, position in found.items():
         if kind != "alpha" and not options.cloud_mask:
             decisions.append(Decision("mask", f"{kind} is not used", "cloud masking is turned off"))
-        elif kind != "QA60" and not sample.live[position]:
+        elif kind != "QA60" and not (np.nan_to_num(sample.stored[position]) > 0).any():
             decisions.append(Decision("mask", f"{kind} is not used", "it is empty where the bands have data"))
         else:
             applied[kind] = position
@@ -66,7 +68,7 @@ def _choose_masks(
 def _describe_bands(namer: Namer, naming: Naming, positions: dict[str, int]) -> list[Decision]:
     names = list(naming.names.values())
     listed = f"{names[0]} to {names[-1]}" if naming.sensor == "hyperspectral" else " ".join(names)
-    order = "in the order in which they are stored"
+    order = "they are stored in this order"
     decisions = [Decision("sensor", naming.sensor, naming.reason), Decision("bands", listed, order)]
     ignored = [
         f"{label or 'band'} (no. {position + 1})" if len(label) < 2 else label
@@ -74,16 +76,16 @@ def _describe_bands(namer: Namer, naming: Naming, positions: dict[str, int]) -> 
         if position not in naming.names and position not in namer.masks.values()
     ]
     if ignored:
-        decisions.append(Decision("ignored", " ".join(ignored), "not among the sensor's bands"))
+        decisions.append(Decision("ignored", " ".join(ignored), "they are not among the sensor's bands"))
     if dead := [name for name in names if name not in positions]:
-        decisions.append(Decision("absent", " ".join(dead), "empty throughout, or marked as bad"))
+        decisions.append(Decision("absent", " ".join(dead), "they are empty, or marked as bad"))
     return decisions
 
 
 def _describe_nodata(delivery: Delivery, naming: Naming) -> Decision:
     tagged = delivery.layers[next(iter(naming.names))].nodata
     if tagged is not None:
-        return Decision("nodata", f"{tagged:g}", "stated in the metadata")
+        return Decision("nodata", f"{tagged:g}", "the metadata says so")
     if naming.sensor == "rgb":
         return Decision("nodata", "black borders", "no value is tagged")
     return Decision(

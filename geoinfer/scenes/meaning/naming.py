@@ -86,9 +86,11 @@ class Namer:
     def masks(self) -> dict[MaskKind, int]:
         masks = {kind: position for position, label in enumerate(self.labels) if (kind := mask_kind(label))}
         last = len(self.labels) - 1
-        may_be_alpha = self.delivery.layers[last].colour == "alpha" or last == 3
-        if may_be_alpha and not self.labels[last] and self._is_transparency(last):
-            masks["alpha"] = last
+        if self.options.bands is None and last not in masks.values():
+            if self._is_transparency(last):
+                masks["alpha"] = last
+            elif last in (12, 13) and not any(self.labels) and self._holds_scl_codes(last):
+                masks["SCL"] = last
         return masks
 
     def _tail_label(self, position: int) -> str:
@@ -96,11 +98,17 @@ class Namer:
 
     def _is_transparency(self, position: int) -> bool:
         """NAIP tags near infrared as alpha. Real transparency is nearly all or nothing."""
-        values = self.sample.stored[position]
-        is_tagged = self.delivery.layers[position].colour == "alpha"
+        layer, values = self.delivery.layers[position], self.sample.stored[position]
         opaque = values.max()
         ends = np.isin(values, (0, opaque)).mean()
-        return bool(opaque in (1, 255, 65535) and ends > (0.5 if is_tagged else 0.99))
+        if layer.colour == "alpha":
+            return bool(opaque in (1, 255, 4095, 32767, 65535) and ends > 0.5)
+        return bool(position == 3 and not layer.label and opaque in (255, 65535) and ends > 0.99)
+
+    def _holds_scl_codes(self, position: int) -> bool:
+        """The darkest water has such values too, but then in the band before as well."""
+        before, values = self.sample.stored[position - 1 : position + 1]
+        return bool(np.isin(values, range(12)).all() and values.any() and before.max() > 200)
 
     @cached_property
     def _imagery(self) -> dict[int, str]:
@@ -181,7 +189,7 @@ class Namer:
         else:
             has_red_edge = {"B05", "B06", "B07"} <= found and (self._metres or 10) > 5
             fits = has_red_edge or (self._has_sentinel2_pixels and not is_byte)
-        return Naming("sentinel2", names, self._origin) if fits else None
+        return Naming("sentinel2", names, f"{self._origin} are Sentinel-2's") if fits else None
 
     def _could_be_landsat(self, names: set[str]) -> bool:
         """Landsat numbers its bands too. It writes B4 for B04, and its near infrared is B5."""
@@ -189,7 +197,8 @@ class Namer:
             return False
         is_landsat_sized = self.options.bands is None and 25 < (self._metres or 0) < 35
         is_padded = any("B0" in label.upper() for label in self.labels)
-        return {"B01", "B05"} <= names or (is_landsat_sized and ("B05" in names or not is_padded))
+        has_landsat_run = "B05" in names and ("B01" in names or "B08" not in names)
+        return has_landsat_run or (is_landsat_sized and not is_padded)
 
     def _sentinel2_by_wavelength(self) -> Naming | None:
         names = {}
@@ -203,7 +212,7 @@ class Namer:
         stated = sum(self.delivery.layers[position].wavelength is not None for position in self._imagery)
         is_distinctive = {"B05", "B06", "B07"} <= set(names.values()) or self._has_sentinel2_pixels
         if self.options.bands is None and names and len(names) == stated and is_distinctive:
-            return Naming("sentinel2", names, "the bands' wavelengths")
+            return Naming("sentinel2", names, "the bands' wavelengths are Sentinel-2's")
         return None
 
     def _sentinel2_by_pixels(self) -> Naming | None:
@@ -233,21 +242,26 @@ class Namer:
         }
         if list(names.values()).count("nir") > 1:
             names = {position: name for position, name in names.items() if name != "nir"}
-        return Naming("rgb", names, self._origin) if set(_COLOURS) <= set(names.values()) else None
+        return (
+            Naming("rgb", names, f"{self._origin} are colours")
+            if set(_COLOURS) <= set(names.values())
+            else None
+        )
 
     def _picture_by_position(self) -> Naming | None:
         if not self._is_unnamed or self._is_other_platform:
             return None
         layers = {position: self.delivery.layers[position] for position in self._imagery}
         names = {position: layer.colour for position, layer in layers.items() if layer.colour in _COLOURS}
-        reason = "the file's colour tags"
+        reason = "the file tags its bands as colours"
         if sorted(names.values()) != sorted(_COLOURS):
-            if len(layers) not in (3, 4):
+            # Radar in decibels is often stacked in threes.
+            if len(layers) not in (3, 4) or np.mean(self.sample.measured < 0) > 0.3:
                 return None
             order = list(layers)[:3]
             if all(layer.wavelength for layer in layers.values()):
                 by_wavelength = sorted(layers, key=lambda position: layers[position].wavelength or 0)
-                order, reason = by_wavelength[2::-1], "the bands' wavelengths"
+                order, reason = by_wavelength[2::-1], "the bands' wavelengths give their colours"
             else:
                 reason = "unnamed bands are taken in the usual order; if blue is first, say so with --bands"
             names = dict(zip(order, _COLOURS, strict=True))
@@ -275,5 +289,6 @@ class Namer:
         labels = self._imagery
         is_usable = all(labels.values()) and len(set(labels.values())) == len(labels)
         if self.options.bands is not None or (keep_labels and is_usable):
-            return {at: label.lower() if label in sentinel2.BANDS else label for at, label in labels.items()}
+            collides = not set(labels.values()).isdisjoint(sentinel2.BANDS)
+            return {position: label.lower() if collides else label for position, label in labels.items()}
         return {position: f"band{position + 1}" for position in labels}

@@ -37,7 +37,7 @@ class Radiometry:
         is_final = self.delivery.trust == "final" and self.options.scale is None
         if is_final:
             scales = {name: layer.scale or 1.0 for name, layer in self.layers.items()}
-            scale_reason = f"stated in {self.delivery.metadata}"
+            scale_reason = f"{self.delivery.metadata} says so"
             offsets, offset_reason = self._declared_offsets()
         elif sensor == "rgb" and self.options.scale is None:
             (scales, scale_reason), (offsets, offset_reason) = self._picture()
@@ -45,7 +45,7 @@ class Radiometry:
             scales, scale_reason = self._scales(sensor)
             offsets, offset_reason = self._declared_offsets()
         if self.options.offset is not None:
-            offsets, offset_reason = self._all(self.options.offset), "given with --offset"
+            offsets, offset_reason = self._all(self.options.offset), "--offset says so"
         elif sensor == "sentinel2" and not is_final:
             offsets, offset_reason = self._sentinel2_offsets(scales)
         decisions = [
@@ -63,14 +63,14 @@ class Radiometry:
 
     def _scales(self, sensor: Sensor) -> Factors:
         if self.options.scale is not None:
-            return self._all(self.options.scale), "given with --scale"
+            return self._all(self.options.scale), "--scale says so"
         values = self._values()
         middle, top = np.percentile(values, [50, 99.9])
         are_fractions = top < _FRACTIONS_END and not (values % 1 == 0).all()
         declared = {name: layer.scale for name, layer in self.layers.items() if layer.scale}
         # Metadata often outlives a conversion to reflectance.
         if len(declared) == len(self.layers) and not (are_fractions and max(declared.values()) < 0.01):
-            return declared, f"stated in {self.delivery.metadata}"
+            return declared, f"{self.delivery.metadata} says so"
         if sensor == "unknown":
             return self._all(1), "the sensor is unknown, so values are taken as they are stored"
         if sensor == "sentinel2" and (middle < 0 or (not are_fractions and values.max() <= 255)):
@@ -88,7 +88,7 @@ class Radiometry:
     def _declared_offsets(self) -> Factors:
         offsets = {name: layer.offset or 0.0 for name, layer in self.layers.items()}
         if any(offsets.values()) and self.options.scale is None:
-            return offsets, f"stated in {self.delivery.metadata}"
+            return offsets, f"{self.delivery.metadata} says so"
         return self._all(0), "none is stated" if self.options.scale is None else "--scale came without one"
 
     def _sentinel2_offsets(self, scales: dict[str, float]) -> Factors:
@@ -97,7 +97,7 @@ class Radiometry:
         claimed = self._all(0) | stated
         claims_offset = any(stated.values())
         if claims_offset and not math.isclose(min(stated.values()), _UNDO_OFFSET, rel_tol=1e-3):
-            return claimed, f"stated in {metadata}"
+            return claimed, f"{metadata} says so"
         evidence = added_offset.weigh(
             {name: values * (scales[name] * QUANTIFICATION) for name, values in self.measured.items()}
         )
@@ -105,7 +105,7 @@ class Radiometry:
             evidence = added_offset.Evidence(False, "the provider flags it as removed", is_proof=False)
         if evidence is None:
             if stated:
-                return claimed, f"stated in {metadata}; the pixels neither confirm nor refute it"
+                return claimed, f"{metadata} says so; the pixels neither confirm nor refute it"
             if not math.isclose(max(scales.values()), 1 / QUANTIFICATION, rel_tol=1e-3):
                 return self._all(0), "the values are not ESA's digital numbers, and show no offset"
             raise SceneError(
@@ -121,9 +121,9 @@ class Radiometry:
         if not stated:
             return found, f"{finding}: {evidence.reason}"
         if evidence.is_present == claims_offset:
-            return claimed, f"stated in {metadata}, and {evidence.reason}"
+            return claimed, f"{metadata} says so, and {evidence.reason}"
         if self.delivery.trust == "original" and not evidence.is_proof:
-            return claimed, f"stated in {metadata}"
+            return claimed, f"{metadata} says so"
         reason = f"{finding}, though {metadata} says otherwise: {evidence.reason}"
         log.warning("%s: %s.", source, reason)
         return found, reason
@@ -132,21 +132,21 @@ class Radiometry:
         """One stretch for all bands and the whole scene, so that colours and tiles stay comparable."""
         unshifted = self._all(0), "black is 0"
         if all(layer.store.dtype == "uint8" for layer in self.layers.values()):
-            return (self._all(1 / 255), "8-bit colour"), unshifted
+            return (self._all(1 / 255), "the colours have 8 bits"), unshifted
         values = self._values()
         if values.max() <= 1 and np.percentile(values, 99.9) > 0.5:
-            return (self._all(1), "colour from 0 to 1"), unshifted
+            return (self._all(1), "the colours run from 0 to 1"), unshifted
         are_whole = bool((values % 1 == 0).all())
         step = int(np.gcd.reduce(values.astype(np.int64))) if are_whole else 1
         if 64 <= values.max() / step <= 255:
-            return (self._all(1 / (255 * step)), "8-bit colour, stored in a wider type"), unshifted
+            return (self._all(1 / (255 * step)), "the colours have 8 bits, in a wider type"), unshifted
         visible = [values for name, values in self.measured.items() if name != "nir"]
         low, high = map(float, np.nanpercentile(visible or values, [0.1, 99.9]))
         # A scene of one cover has a narrow range, which must not be blown up into false contrast.
         low = min(low, high - abs(high) / 2)
         scale = (_STRETCHED_HIGH - _STRETCHED_LOW) / (high - low)
         reason = f"colour deeper than 8 bits is stretched from {low:g} to {high:g}, once for the scene"
-        return (self._all(scale), reason), (self._all(_STRETCHED_LOW - low * scale), "part of the stretch")
+        return (self._all(scale), reason), (self._all(_STRETCHED_LOW - low * scale), "the stretch needs it")
 
 
 def _span(factors: dict[str, float]) -> str:

@@ -1,7 +1,7 @@
 """A few pixels from all over a scene, on which every decision about it rests."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ from geoinfer.grid import Box
 from geoinfer.scenes.delivery import Delivery
 from geoinfer.scenes.fill import blank_values, missing_values
 from geoinfer.scenes.meaning.labels import is_auxiliary
+from geoinfer.scenes.meaning.sites import Sites
 from geoinfer.scenes.pixels.layers import Layer, read_stack
 
 _SAMPLE_BYTES = 24 * 2**20
@@ -32,36 +33,44 @@ class Sample:
 def take_sample(delivery: Delivery, pixels: int = _SAMPLE_PIXELS) -> Sample:
     """Keep looking until enough data is found: most of a scene may be empty."""
     layers = delivery.layers
-    imagery = [not is_auxiliary(layer.label) and layer.colour != "alpha" for layer in layers]
-    imagery = imagery if any(imagery) else [True] * len(layers)
+    imagery = np.array([not is_auxiliary(layer.label) and layer.colour != "alpha" for layer in layers])
+    imagery |= not imagery.any()
     pixels = min(pixels, _SAMPLE_VALUES // len(layers))
     pixel_bytes = sum(np.dtype(layer.store.dtype).itemsize for layer in layers)
     wanted = min(_SAMPLE_BYTES // pixel_bytes, delivery.grid.height * delivery.grid.width)
     step = max(1, math.isqrt(wanted // pixels))
     live = np.zeros(len(layers), bool)
-    parts, seen = [np.empty((len(layers), 0), np.float32)], 0
-    sites = _sites(delivery)
+    parts, seen = [np.empty((len(layers), 0), np.float32)], 0.0
+    sites = Sites(delivery)
     for site in sites:
         stack, shrink = _look(layers, site)
-        stride = max(1, step // shrink)
-        lattice = np.s_[:, -site.top % stride :: stride, -site.left % stride :: stride]
-        points = stack[lattice].reshape(len(layers), -1)
-        has_data = _holds_data(layers, points)
-        if not has_data[imagery].any() and stack.any():
-            points = stack.reshape(len(layers), -1)
-            has_data = _holds_data(layers, points)
-        live |= has_data.any(axis=1)
-        for position in np.flatnonzero(~live):
-            live[position] = _holds_data([layers[position]], stack[position, None]).any()
-        kept = np.flatnonzero(has_data[imagery].any(axis=0))
-        if kept.size:
-            parts.append(points[:, kept[:: max(1, kept.size // pixels)]])
-            seen += site.shape[0] * site.shape[1] * max(0.25, kept.size / points.shape[1])
+        points, share = _pick_points(layers, imagery, stack, site, max(1, step // shrink))
+        sites.report(site, has_data=share > 0)
+        if share:
+            live |= _holds_data(layers, points).any(axis=1)
+            for position in np.flatnonzero(~live):
+                live[position] = _holds_data([layers[position]], stack[position, None]).any()
+            parts.append(points[:, :: max(1, points.shape[1] // pixels)])
+            seen += site.shape[0] * site.shape[1] * max(0.25, share)
         if len(parts) > _MIN_SITES and seen >= wanted:
             break
     _search_for_life(layers, live, imagery, sites)
     stored = np.concatenate(parts, axis=1)
     return Sample(stored, np.where(_holds_data(layers, stored), stored, np.nan), live)
+
+
+def _pick_points(
+    layers: Sequence[Layer], imagery: np.ndarray, stack: np.ndarray, site: Box, step: int
+) -> tuple[np.ndarray, float]:
+    """Pixels with data, on a lattice fixed to the scene unless that misses them all; and their share."""
+    for stride in (step, 1) if stack.any() else ():
+        points = stack[:, -site.top % stride :: stride, -site.left % stride :: stride].reshape(
+            len(layers), -1
+        )
+        kept = _holds_data(layers, points)[imagery].any(axis=0)
+        if kept.any():
+            return points[:, kept], float(kept.mean())
+    return stack[:, :0, 0], 0
 
 
 def pool(samples: Sequence[Sample]) -> Sample:
@@ -73,10 +82,10 @@ def pool(samples: Sequence[Sample]) -> Sample:
 
 
 def _search_for_life(
-    layers: Sequence[Layer], live: np.ndarray, imagery: list[bool], sites: Iterator[Box]
+    layers: Sequence[Layer], live: np.ndarray, imagery: np.ndarray, sites: Iterable[Box]
 ) -> None:
     """A band that is empty in the sample may hold data elsewhere."""
-    sought = np.array(imagery) & [not layer.is_bad for layer in layers]
+    sought = imagery & [not layer.is_bad for layer in layers]
     spent = 0
     for site in sites:
         suspects = np.flatnonzero(sought & ~live)
@@ -85,19 +94,6 @@ def _search_for_life(
         empty = [layers[position] for position in suspects]
         live[suspects] = _holds_data(empty, _look(empty, site)[0]).any(axis=(1, 2))
         spent += site.shape[0] * site.shape[1] * empty[0].store.pixel_bytes
-
-
-def _sites(delivery: Delivery) -> Iterator[Box]:
-    """Every chunk once, in an order that spreads any first few over the scene."""
-    rows, columns = delivery.base.store.chunk_shape
-    across = -(-delivery.grid.width // columns)
-    count = -(-delivery.grid.height // rows) * across
-    jump = next(jump for jump in range(round(count * 0.618), 2 * count) if math.gcd(jump, count) == 1)
-    for visit in range(count):
-        row, column = divmod((count // 2 + across // 3 + visit * jump) % count, across)
-        yield Box(row * rows, column * columns, (row + 1) * rows, (column + 1) * columns).overlap(
-            delivery.grid.box
-        )
 
 
 def _look(layers: Sequence[Layer], site: Box) -> tuple[np.ndarray, int]:

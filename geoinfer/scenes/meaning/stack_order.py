@@ -5,7 +5,6 @@ import numpy as np
 from geoinfer.errors import SceneError
 from geoinfer.scenes.sentinel2 import BANDS, QUANTIFICATION
 
-
 _RARE_ORDER_HANDICAP = 4
 
 

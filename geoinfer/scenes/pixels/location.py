@@ -12,7 +12,8 @@ from typing import Self
 from urllib.parse import urlsplit
 
 import rasterio
-from rasterio.errors import RasterioError
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import CRSError, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.session import DummySession
 
@@ -100,7 +101,7 @@ class Location:
         try:
             with rasterio.Env(session=DummySession(), **settings):
                 yield
-        except RasterioError as error:
+        except (RasterioError, CPLE_BaseError, CRSError, UnicodeError) as error:
             raise SceneError(self._explain(error)) from error
 
     def check_unchanged(self) -> None:

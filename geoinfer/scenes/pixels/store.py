@@ -3,6 +3,7 @@
 import math
 import uuid
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -40,6 +41,10 @@ class Store(ABC):
         """A shrunken view of one band, where that is far cheaper than decoding it."""
         return None
 
+    def packed_sizes(self, boxes: Sequence[Box]) -> list[int] | None:
+        """The bytes that each box takes in the file, where they can be known without decoding."""
+        return None
+
     @property
     def box(self) -> Box:
         return Box(0, 0, *self.shape)
@@ -62,9 +67,14 @@ class Store(ABC):
         return rows, columns * max(1, side**2 // rows // columns)
 
     def chunks(self, box: Box) -> list[Box]:
-        rows, columns = self.chunk_shape
-        return [
-            Box(top, left, min(top + rows, self.shape[0]), min(left + columns, self.shape[1]))
-            for top in range(box.top - box.top % rows, box.bottom, rows)
-            for left in range(box.left - box.left % columns, box.right, columns)
-        ]
+        return cut_up(self.box, self.chunk_shape, box)
+
+
+def cut_up(whole: Box, shape: tuple[int, int], touching: Box) -> list[Box]:
+    """Those pieces of a box at the origin that meet another box."""
+    rows, columns = shape
+    return [
+        Box(top, left, min(top + rows, whole.bottom), min(left + columns, whole.right))
+        for top in range(touching.top - touching.top % rows, touching.bottom, rows)
+        for left in range(touching.left - touching.left % columns, touching.right, columns)
+    ]

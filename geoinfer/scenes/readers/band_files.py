@@ -68,7 +68,7 @@ def _place(part: Delivery, finest: Delivery) -> Affine | None:
         placement = Affine.scale(grid.width / scene.width, grid.height / scene.height)
         fits = abs(placement.a - placement.e) * max(scene.shape) <= _SLACK
     else:
-        placement = ~grid.transform * scene.transform
+        placement = ~grid.transform @ scene.transform
         fits = grid.crs == scene.crs and _covers(grid, scene, placement)
     if not fits:
         raise SceneError(
@@ -80,7 +80,7 @@ def _place(part: Delivery, finest: Delivery) -> Affine | None:
 
 def _covers(grid: Grid, scene: Grid, placement: Affine) -> bool:
     is_aligned = max(abs(placement.b), abs(placement.d)) * max(scene.shape) < 0.5
-    corners = placement * (0, 0), placement * (scene.width, scene.height)
+    corners = placement @ (0, 0), placement @ (scene.width, scene.height)
     return is_aligned and all(
         -_SLACK <= column <= grid.width + _SLACK and -_SLACK <= row <= grid.height + _SLACK
         for column, row in corners

@@ -78,7 +78,7 @@ def _find_band_axis(cube: np.ndarray) -> tuple[int, str]:
         and last > _FEW_BANDS
     ):
         return 0, "the mean varies along the first axis as a spectrum does"
-    return 2, "the usual order for cubes"
+    return 2, "that is the usual order for cubes"
 
 
 def _map_cube(location: Location, token: str) -> np.ndarray:
@@ -116,7 +116,7 @@ def _convert_mat(location: Location, target: Path) -> None:
         cube = loadmat(location.address, variable_names=[name])[name]
     except NotImplementedError as error:
         raise SceneError(
-            f"{location.source} is in MATLAB's HDF5 format (v7.3). Save it with `save -v7`, or as .npy or ENVI."
+            f"{location.source} is in MATLAB's HDF5 format (v7.3). Save it with `save -v7`, or as ENVI."
         ) from error
     except (MatReadError, *_DAMAGE) as error:
         raise SceneError(

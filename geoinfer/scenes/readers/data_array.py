@@ -140,4 +140,4 @@ def _follow_coordinates(array: xarray.DataArray, stored: Affine) -> Affine:
     )
     inset = 0 if is_corner else 0.5
     found = Affine(steps[0], 0, xs[0] - inset * steps[0], 0, steps[1], ys[0] - inset * steps[1])
-    return stored if (~stored * found).almost_equals(Affine.identity(), 1e-4) else found
+    return stored if (~stored @ found).almost_equals(Affine.identity(), 1e-4) else found

@@ -26,7 +26,8 @@ from geoinfer.scenes.readers.band_tags import describe_bands, stated_platform
 
 DEGRADED_TAG = "GEOINFER_DEGRADED"  # its pixels are corrupted on purpose, so they are no evidence
 
-_MAX_CHUNK_BYTES = 64 * 2**20
+_MAX_CHUNK_BYTES = 56 * 2**20
+_FEW_BANDS = 20
 
 # Plain pictures are welcome. A filter for this module alone is, unlike catch_warnings, safe in threads.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=r"geoinfer\.scenes\.")
@@ -112,19 +113,22 @@ def _store(location: Location, dataset: DatasetReader, token: str) -> GdalStore:
         "url": location.address if location.is_remote else None,
         "has_overviews": _has_cheap_overviews(location, dataset),
     }
-    block = (height, width) if _is_one_stream(dataset) else (min(rows, height), min(columns, width))
-    chunk_bytes = block[0] * block[1] * dtype.itemsize * dataset.count
-    # Several such files may make up one scene, and all their chunks must fit in the cache together.
-    if chunk_bytes <= _MAX_CHUNK_BYTES // (1 if dataset.count > 1 else 4) or block[1] < min(width, 2048):
-        return GdalStore(**fields, block_shape=block, interleaved=interleaved)
+    is_stream = _is_one_stream(dataset)
+    block = (height, width) if is_stream else (min(rows, height), min(columns, width))
     nbytes = height * width * dataset.count * dtype.itemsize
+    # Each of several band files needs its share of the cache.
+    affordable = _MAX_CHUNK_BYTES // (1 if dataset.count > 1 else 3)
+    can_spool = nbytes <= limits.MAX_UNPACKED_BYTES and not location.is_remote
+    if block[0] * block[1] * dataset.count * dtype.itemsize <= affordable or not (can_spool or is_stream):
+        return GdalStore(**fields, block_shape=block, interleaved=interleaved)
     limits.check_bytes(location.source, "decoding it in one piece", nbytes, limits.MAX_UNPACKED_BYTES, remedy)
     return SpooledStore(
         **fields,
-        block_shape=(min(256, height), min(256, width)),
-        interleaved=False,
-        stream_rows=max(1, 2**22 // (width * pixel_bytes)),
-        stream_is_interleaved=interleaved,
+        block_shape=(min(128, height), min(128, width)),
+        interleaved=dataset.count > _FEW_BANDS,
+        pieces=(max(1, 2**22 // (width * pixel_bytes)), width) if is_stream else block,
+        pieces_are_interleaved=interleaved,
+        is_stream=is_stream,
     )
 
 
