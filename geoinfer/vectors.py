@@ -6,22 +6,17 @@ import geopandas
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from geoinfer.errors import GeoinferError
-
-# GDAL's options for taking the points of a CSV file from its columns.
-_CSV_POINTS = {
-    "X_POSSIBLE_NAMES": "lon,long,lng,longitude",
-    "Y_POSSIBLE_NAMES": "lat,latitude",
-    "KEEP_GEOM_COLUMNS": "NO",
-}
+from geoinfer.point_tables import read_point_table
+from geoinfer.tables import TABLE_SUFFIXES
 
 
 def read_vector(path: Path) -> geopandas.GeoDataFrame:
     """The features of a local vector file that has one layer of them."""
     if not path.exists():
         raise GeoinferError(f"{path} does not exist. Check the path.")
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        return read_point_table(path)
     try:
-        if path.suffix.lower() == ".csv":
-            return _read_points(path)
         layers = geopandas.list_layers(path).dropna(subset="geometry_type")["name"].tolist()
         if len(layers) != 1:
             raise GeoinferError(
@@ -34,12 +29,3 @@ def read_vector(path: Path) -> geopandas.GeoDataFrame:
             f"Cannot read {path} as vector data ({error}). Use GeoPackage, GeoJSON, a shapefile or the like."
         ) from error
     return features[~(features.geometry.isna() | features.geometry.is_empty)]
-
-
-def _read_points(path: Path) -> geopandas.GeoDataFrame:
-    points = geopandas.read_file(path, encoding="utf-8", **_CSV_POINTS)
-    if not isinstance(points, geopandas.GeoDataFrame) or points.geometry.isna().any():
-        raise GeoinferError(
-            f"{path} does not give a point on every row. It needs the columns longitude and latitude, in degrees."
-        )
-    return points.set_crs("EPSG:4326", allow_override=True)
