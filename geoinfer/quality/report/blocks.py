@@ -61,7 +61,24 @@ class Gallery:
     columns: int = 3
 
 
-Block = str | Table | Facts | Gallery | Charts
+@dataclass(frozen=True)
+class Bar:
+    """A share from 0 to 1, or None, and the margin of its interval."""
+
+    name: str
+    value: float | None
+    margin: float | None
+    colour: str
+
+
+@dataclass(frozen=True)
+class Bars:
+    """Bar plots side by side, by title."""
+
+    plots: Mapping[str, Sequence[Bar]]
+
+
+Block = str | Table | Facts | Gallery | Charts | Bars
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Damaging a scene on purpose, in the ways that real sensors and pipelines do."""

@@ -1,0 +1,1 @@
+"""How much of a model's work survives damage to its input."""
