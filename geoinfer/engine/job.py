@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from dask.system import cpu_count
 
 from geoinfer.engine.area import Area, choose_area
 from geoinfer.engine.decoding import Blend, decode
-from geoinfer.engine.plan import fit_to_blocks, plan_tiles
+from geoinfer.engine.plan import flatten_tile, plan_tiles, scale_tile, share_out
 from geoinfer.engine.predictor import Predictor, make_predictor
 from geoinfer.engine.tile import ClassTile, quicklook_box, quicklook_pixels, quicklook_step
 from geoinfer.engine.view import View
@@ -65,10 +66,9 @@ class MapJob:
             if not 1 <= size <= MAX_TILE_SIZE:
                 raise GeoinferError(f"--tile-size must be between 1 and {MAX_TILE_SIZE}, not {size}.")
             return size, size
-        # Pixels coarser than the model's multiply when they are resampled.
-        shrink = min(1.0, self.view.rows.step, self.view.columns.step)
-        height, width = (round(length * shrink) for length in self.predictor.tile_shape)
-        return fit_to_blocks((height, width), self.scene.block_shape[1])
+        step = min(self.view.rows.step, self.view.columns.step)
+        shape = scale_tile(self.predictor.tile_shape, step, len(self.view.source_bands))
+        return flatten_tile(share_out(shape, self.area.box, cpu_count()), self.scene.max_tile_height)
 
     def tiles(self) -> list[Box]:
         """On the map's grid."""

@@ -1,5 +1,6 @@
 """How a map is cut into tiles: arithmetic only."""
 
+import math
 from itertools import pairwise
 
 from geoinfer.grid import Box
@@ -8,6 +9,8 @@ from geoinfer.grid import Box
 # are still in memory however wide the scene is. One panel holds a Sentinel-2 tile.
 PANEL_WIDTH = 11_264
 MIN_TILE_HEIGHT = 64
+SHARED_TILE_HEIGHT = 512
+MAX_TILE_VALUES = 26_000_000
 
 
 def plan_tiles(area: Box, tile_shape: tuple[int, int], block_width: int = 1, lead: int = 0) -> list[Box]:
@@ -30,9 +33,29 @@ def _cuts(start: int, stop: int, size: int, lead: int) -> list[int]:
     return [start, *(edge - lead for edge in range(first, stop, size)), stop]
 
 
-def fit_to_blocks(tile_shape: tuple[int, int], block_width: int) -> tuple[int, int]:
-    """Flatten tiles over strips wider than a panel: a row of tiles holds all its strips in memory."""
+def scale_tile(tile_shape: tuple[int, int], step: float, bands: int) -> tuple[int, int]:
+    """A model's tile in scene pixels, of which `step` make one of the model's.
+
+    A finer scene takes larger tiles, so that halos stay a small share, as far as memory allows.
+    Doubling keeps them on the file's blocks.
+    """
+    height, width = (round(length * min(1.0, step)) for length in tile_shape)
+    while 2 * height <= 1.3 * step * tile_shape[0] and 4 * height * width * bands <= MAX_TILE_VALUES:
+        height, width = 2 * height, 2 * width
+    return height, width
+
+
+def share_out(tile_shape: tuple[int, int], area: Box, workers: int) -> tuple[int, int]:
+    """Halve large tiles until a small scene has work for every worker."""
     height, width = tile_shape
-    while height * block_width > tile_shape[0] * PANEL_WIDTH and height >= 2 * MIN_TILE_HEIGHT:
+    while height > SHARED_TILE_HEIGHT and math.prod(area.shape) < workers * height * width:
+        height, width = height // 2, width // 2
+    return height, width
+
+
+def flatten_tile(tile_shape: tuple[int, int], max_height: int) -> tuple[int, int]:
+    """The same area in fewer rows, for striped files: a row of tiles holds all its strips in memory."""
+    height, width = tile_shape
+    while height > max_height and height >= 2 * MIN_TILE_HEIGHT:
         height, width = height // 2, width * 2
     return height, width

@@ -7,7 +7,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import ndimage, special
 
-from geoinfer.engine.plan import fit_to_blocks, plan_tiles
+from geoinfer.engine.plan import flatten_tile, plan_tiles
 from geoinfer.grid import Box
 from toys import painted, read_map, write_scene
 
@@ -32,9 +32,9 @@ def test_tiles_cover_the_area_exactly_once(shape, tile_shape, data):
 
 
 def test_a_wide_striped_scene_is_walked_in_flat_whole_rows():
-    shape = fit_to_blocks((512, 1024), block_width=50_000)
+    shape = flatten_tile((512, 1024), max_height=150)
     tiles = plan_tiles(Box(0, 0, 1000, 50_000), shape, block_width=50_000)
-    assert shape[0] * 50_000 <= 512 * 11_264
+    assert shape == (128, 4096)
     assert tiles == sorted(tiles)
 
 

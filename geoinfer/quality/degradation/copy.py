@@ -17,10 +17,11 @@ from rasterio.enums import ColorInterp
 from rasterio.io import DatasetWriter
 
 from geoinfer.engine.execution import box_tasks, run_tasks, usable_cpus
-from geoinfer.engine.plan import fit_to_blocks, plan_tiles
+from geoinfer.engine.plan import flatten_tile, plan_tiles
 from geoinfer.errors import GeoinferError, OutputError
 from geoinfer.grid import Box
 from geoinfer.maps.cog import GDAL_CACHE_BYTES
+from geoinfer.maps.proof import Proof
 from geoinfer.outputs import check_target, staged
 from geoinfer.quality.degradation.damage import Condition, Damage
 from geoinfer.quality.degradation.scene import DegradedScene
@@ -74,26 +75,25 @@ def write_degraded(
         record |= {"gains": list(damage.corruption.gains), "biases": list(damage.corruption.biases)}
 
     side = 512 if len(scene.delivery.layers) <= MANY_BANDS else 128
-    shape = (tile_size, tile_size) if tile_size else fit_to_blocks((side, side), scene.block_shape[1])
+    shape = (tile_size, tile_size) if tile_size else flatten_tile((side, side), scene.max_tile_height)
     boxes = plan_tiles(scene.grid.box, shape, scene.block_shape[1])
     tasks = box_tasks(_stored_tile, (scene, damage), boxes)
-    finished, one_writer = itertools.count(1), threading.Lock()
-    with (
-        staged(path, overwrite) as temporary,
-        rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES),
-        _create(temporary, scene, side // 2, workers or usable_cpus()) as raster,
-    ):
-        raster.update_tags(**{DEGRADED_TAG: json.dumps({"version": COPY_VERSION, **record})})
-        _describe_bands(raster, scene)
+    finished, one_writer, proof = itertools.count(1), threading.Lock(), Proof()
+    with staged(path, overwrite) as temporary, rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES):
+        with _create(temporary, scene, side // 2, workers or usable_cpus()) as raster:
+            raster.update_tags(**{DEGRADED_TAG: json.dumps({"version": COPY_VERSION, **record})})
+            _describe_bands(raster, scene)
 
-        def receive(tile: _Tile) -> None:
-            with one_writer:
-                raster.write(tile.stored, window=tile.box.window)
-                if tile.shown is not None:
-                    raster.write_mask(tile.shown, window=tile.box.window)
-                progress(next(finished), len(boxes))
+            def receive(tile: _Tile) -> None:
+                with one_writer:
+                    raster.write(tile.stored, window=tile.box.window)
+                    if tile.shown is not None:
+                        raster.write_mask(tile.shown, window=tile.box.window)
+                    proof.note(tile.box, tile.stored)
+                    progress(next(finished), len(boxes))
 
-        run_tasks(tasks, receive, workers)
+            run_tasks(tasks, receive, workers)
+        proof.check(temporary)
     return {"scene": scene.source, "output": str(path), **record}
 
 
