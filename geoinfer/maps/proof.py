@@ -18,7 +18,8 @@ class Proof:
     checksums: dict[Box, int] = field(default_factory=dict)
 
     def note(self, box: Box, pixels: np.ndarray) -> None:
-        self.checksums[box] = zlib.crc32(np.ascontiguousarray(pixels, np.uint8).data)
+        """`pixels` are all the bands, in the type that the file stores."""
+        self.checksums[box] = zlib.crc32(np.ascontiguousarray(pixels).data)
 
     def check_plain(self, path: Path, levels: int) -> None:
         """An uncompressed TIFF and its overviews take a known number of bytes."""
@@ -34,5 +35,5 @@ class Proof:
             os.fsync(file.fileno())
         with rasterio.open(path) as raster:
             for box, checksum in self.checksums.items():
-                if zlib.crc32(raster.read(1, window=box.window)) != checksum:
+                if zlib.crc32(raster.read(window=box.window)) != checksum:
                     raise OSError(_LOST)

@@ -201,3 +201,16 @@ def test_refusals_leave_nothing_behind(geoinfer, degrade, scene, tmp_path):
     )
     assert "one of the inputs" in geoinfer(*onto_itself, status=1).stderr
     assert list(tmp_path.iterdir()) == [small]
+
+
+@pytest.mark.parametrize("share", [0.1, 0.9, 0.999])
+def test_a_full_disk_leaves_no_copy(degrade, scene, tmp_path, share):
+    resource = pytest.importorskip("resource")
+    whole, _ = degrade(scene, "drift", 1, *PLAIN)
+    soft, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(share * whole.stat().st_size), hard))
+    try:
+        _, result = degrade(scene, "drift", 1, *PLAIN, status=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (soft, hard))
+    assert "Cannot write" in result.stderr and list(tmp_path.iterdir()) == [whole]
