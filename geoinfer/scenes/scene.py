@@ -13,7 +13,7 @@ from geoinfer.scenes import fill, sentinel2
 from geoinfer.scenes.delivery import Delivery
 from geoinfer.scenes.masks import hidden_by
 from geoinfer.scenes.options import ReadOptions
-from geoinfer.scenes.pixels.layers import CHUNKS, Layer, read_layers, read_stack
+from geoinfer.scenes.pixels.layers import MAX_CACHE_BYTES, Layer, make_room, read_layers, read_stack
 from geoinfer.scenes.reading import Band, Decision, Reading, Sensor
 
 _COLOURS = {"red": 650, "green": 550, "blue": 470}
@@ -98,7 +98,7 @@ class Scene:
             for store in stores.values()
             if store.block_shape[1] >= store.shape[1]
         )
-        return int(0.7 * CHUNKS.budget / max(row_bytes, 1))
+        return int(0.5 * MAX_CACHE_BYTES / max(row_bytes, 1))
 
     @property
     def true_colour(self) -> tuple[str, str, str]:
@@ -130,7 +130,12 @@ class Scene:
                 sources.append(self._live[name])
             else:
                 plane.fill(0)
-        read_layers([layer for _, layer in sources], box, planes)
+        layers = [layer for _, layer in sources]
+        make_room(
+            layers + [self.delivery.layers[position] for position in self.reading.masks.values()],
+            box.shape[0],
+        )
+        read_layers(layers, box, planes)
         convert = self._convert_picture if self.sensor == "rgb" else self._convert_spectra
         valid = convert(box, planes, sources) if planes else ~self._footprint.void(box)
         return Pixels(values, *self._apply_masks(box, valid))

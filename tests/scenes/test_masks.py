@@ -56,7 +56,7 @@ def test_one_untagged_nan_is_one_pixel_of_nodata(stack, tmp_path, fill):
 def swath(stack, tmp_path_factory):
     """Untagged zeros left of a diagonal, which each band meets 3 px further right than the one before."""
     ragged = np.stack(
-        [np.where(COLUMNS - ROWS // 2 < 3 * at, 0, plane + 1000) for at, plane in enumerate(stack)]
+        [np.where(3 * at > COLUMNS - ROWS // 2, 0, plane + 1000) for at, plane in enumerate(stack)]
     )
     return open_scene(save(tmp_path_factory.mktemp("swath") / "s.tif", ragged, ESA))
 

@@ -18,7 +18,7 @@ import scene_forms as forms
 from geoinfer.errors import SceneError
 from geoinfer.grid import Box
 from geoinfer.scenes import ReadOptions, open_scene
-from geoinfer.scenes.pixels import gdal_store
+from geoinfer.scenes.pixels import gdal_store, layers
 from geoinfer.scenes.pixels.layers import CHUNKS
 from geoinfer.scenes.readers import raster as raster_reader
 from scene_forms import ESA, TEN, pick, read_all, save
@@ -117,6 +117,7 @@ def test_a_large_picture_in_one_stream_is_decoded_once(photo, tmp_path, decoded,
 
 def test_a_cache_smaller_than_one_read_changes_nothing(stack, tmp_path, monkeypatch):
     monkeypatch.setattr(CHUNKS, "budget", 100_000)
+    monkeypatch.setattr(layers, "MAX_CACHE_BYTES", 100_000)
     scene = open_scene(save(tmp_path / "s.tif", stack, ESA, tiled=True, interleave="band"), AS_STORED)
     assert np.array_equal(read_in_threads(scene, TEN), pick(stack, TEN))
 

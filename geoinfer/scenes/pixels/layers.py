@@ -14,7 +14,9 @@ from geoinfer.scenes.pixels.cache import Cache
 from geoinfer.scenes.pixels.store import MASK, Store
 
 # GDAL's own cache belongs to a handle, so threads would each decode the blocks under their halos.
-CHUNKS: Cache[np.ndarray] = Cache(budget=320 * 2**20)
+CHUNKS: Cache[np.ndarray] = Cache(budget=96 * 2**20)
+MAX_CACHE_BYTES = 384 * 2**20
+_PANEL_WIDTH = 11_264  # readers go row by row through at most this width of a tiled file
 _REQUESTS = 4
 
 
@@ -73,6 +75,17 @@ def read_layers(layers: Sequence[Layer], box: Box, planes: Sequence[np.ndarray])
                 view[...] = decoded[cut]
     for target, rows, columns, plane in coarse:
         target.take(columns, axis=1, mode="clip").take(rows, axis=0, out=plane, mode="clip")
+
+
+def make_room(layers: Sequence[Layer], tile_height: int) -> None:
+    """Let the cache grow to two rows of tiles, so that each row finds the blocks it shares with the last."""
+    needed = 0.0
+    for layer in {(layer.store, layer.store.interleaved or layer): layer for layer in layers}.values():
+        store, step = layer.store, abs(layer.placement.e) if layer.placement else 1
+        rows = max(2.1 * store.chunk_shape[0], 2 * tile_height * step)
+        columns = max(store.block_shape[1], _PANEL_WIDTH * step)
+        needed += min(rows, store.shape[0]) * min(columns, store.shape[1]) * store.pixel_bytes
+    CHUNKS.budget = max(CHUNKS.budget, min(int(needed), MAX_CACHE_BYTES))
 
 
 def read_stack(layers: Sequence[Layer], box: Box) -> np.ndarray:
