@@ -21,6 +21,7 @@ _VERBS = {
     "batch": "geoinfer.batches.verb",
     "classify": "geoinfer.api",
     "evaluate": "geoinfer.quality.evaluation",
+    "export": "geoinfer_export.verb",
     "open_scene": "geoinfer.api",
     "assess": "geoinfer.quality.accuracy.assessment",
     "sample": "geoinfer.quality.accuracy.sample_file",

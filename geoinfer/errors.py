@@ -31,3 +31,7 @@ class ClusterError(GeoinferError):
 
 class ClusterLost(ClusterError):
     """A Dask cluster cannot map any scene."""
+
+
+class DeviceError(ModelError):
+    """A model cannot run on a GPU."""

@@ -4,8 +4,6 @@ import onnx
 
 from geoinfer.models.card import CARD_KEY, ModelCard
 
-INPUT = "reflectance"
-
 
 def with_card(graph: onnx.ModelProto, card: ModelCard) -> bytes:
     # Exporters note stack traces, with the paths of the machine that ran them.

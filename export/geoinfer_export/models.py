@@ -9,12 +9,11 @@ import numpy as np
 import onnx
 import torch
 
-from geoinfer.engine.logits import moved_share
 from geoinfer.errors import ModelError
 from geoinfer.models.card import ModelCard
 from geoinfer.runtimes.onnx_runtime import CpuRuntime
 from geoinfer.runtimes.precision import to_half
-from geoinfer_export.files import INPUT, with_card
+from geoinfer_export.files import with_card
 from geoinfer_export.quantise import quantise
 from geoinfer_export.run_files import Kept, store_model
 from geoinfer_export.samples import Answers, Samples
@@ -41,7 +40,7 @@ def write_model(
     module = copy.deepcopy(module).cpu().float().eval()
     free = (0, 2, 3) if card.kind == "dense" else (0,)
     # A batch of one would be taken for a constant.
-    graph = trace(module, {INPUT: torch.from_numpy(samples[[0, -1]])}, [free])
+    graph = trace(module, {"reflectance": torch.from_numpy(samples[[0, -1]])}, [free])
     return write_traced(module, graph, card, path, Samples.of(samples), validation or Samples())
 
 
@@ -64,7 +63,7 @@ def write_traced(
     def checked(form: onnx.ModelProto, precision: str) -> tuple[bytes, float]:
         content = with_card(form, card.model_copy(update={"precision": precision}))
         found = Answers.of(CpuRuntime(content, card.name).run, samples)
-        moved = moved_share(wanted.logits, found.logits)
+        moved = wanted.moved(found)
         if not moved <= TOLERANCE[precision]:
             raise ModelError(
                 f"{card.name}: at {precision}, {moved:.1%} of the scores move to other classes. "

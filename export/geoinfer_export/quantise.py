@@ -13,10 +13,10 @@ import numpy as np
 import onnx
 from onnxruntime import quantization
 
+from geoinfer.runtimes.pieces import full_batches
 from geoinfer_export.samples import Samples
 
 WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul")
-PER_CHANNEL_OPSET = 13
 
 
 class Spared(NamedTuple):
@@ -27,8 +27,12 @@ class Spared(NamedTuple):
 
 
 class _Feeds(quantization.CalibrationDataReader):
-    def __init__(self, names: Sequence[str], samples: Samples) -> None:
-        self._feeds = (dict(zip(names, call, strict=True)) for call in samples.calls)
+    def __init__(self, inputs: Sequence[onnx.ValueInfoProto], samples: Samples) -> None:
+        calls, fixed_batch = samples.calls, inputs[0].type.tensor_type.shape.dim[0].dim_value
+        if fixed_batch and len(inputs) == 1:
+            calls = [(part,) for (batch,) in calls for part in full_batches(batch, fixed_batch)]
+        names = [entry.name for entry in inputs]
+        self._feeds = (dict(zip(names, call, strict=True)) for call in calls)
 
     def get_next(self) -> dict[str, np.ndarray] | None:
         return next(self._feeds, None)
@@ -43,7 +47,7 @@ def int8_forms(graph: onnx.ModelProto, samples: Samples) -> Iterator[tuple[onnx.
     """From the fastest to the most faithful: QDQ, with uint8 activations whose ranges come from `samples`."""
     with tempfile.TemporaryDirectory() as folder:
         plain, folded, result = (Path(folder, f"{name}.onnx") for name in ("plain", "folded", "int8"))
-        onnx.save(_per_channel_opset(graph), plain)
+        onnx.save(graph, plain)
         # Without folding first, the int8 graph is slower than the float one.
         quantization.quant_pre_process(plain, folded, skip_symbolic_shape=True)
         depths = _name_nodes(folded)
@@ -55,7 +59,7 @@ def int8_forms(graph: onnx.ModelProto, samples: Samples) -> Iterator[tuple[onnx.
                 quantization.quantize_static(
                     folded,
                     result,
-                    _Feeds([entry.name for entry in graph.graph.input], samples),
+                    _Feeds(graph.graph.input, samples),
                     quant_format=quantization.QuantFormat.QDQ,
                     per_channel=True,
                     # Processors without VNNI add pairs of products in 16 bits, which 8-bit weights overflow.
@@ -69,12 +73,6 @@ def int8_forms(graph: onnx.ModelProto, samples: Samples) -> Iterator[tuple[onnx.
                     extra_options={"CalibMovingAverage": True},
                 )
             yield onnx.load(result), spared
-
-
-def _per_channel_opset(graph: onnx.ModelProto) -> onnx.ModelProto:
-    if any(not entry.domain and entry.version < PER_CHANNEL_OPSET for entry in graph.opset_import):
-        return onnx.version_converter.convert_version(graph, PER_CHANNEL_OPSET)
-    return graph
 
 
 def _name_nodes(path: Path) -> dict[str, int]:

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from geoinfer.engine.logits import softmax
+
 UNKNOWN = -1
 # An int8 range is the mean of the calls' extremes, so calls are small and alike.
-BATCH = 8
+BATCH, BATCH_PIXELS = 8, 2**19
 
 Call = tuple[np.ndarray, ...]
 
@@ -29,7 +31,8 @@ class Samples:
     def of(cls, values: np.ndarray, labels: np.ndarray | None = None) -> Samples:
         """From reflectance shaped N,C,H,W."""
         labels = np.full(len(values), UNKNOWN) if labels is None else labels
-        parts = [slice(start, start + BATCH) for start in range(0, len(values), BATCH)]
+        size = max(1, min(BATCH, BATCH_PIXELS // (values.shape[2] * values.shape[3])))
+        parts = [slice(start, start + size) for start in range(0, len(values), size)]
         calls = [(np.ascontiguousarray(values[part], np.float32),) for part in parts]
         return cls(calls, [labels[part] for part in parts])
 
@@ -42,6 +45,10 @@ class Samples:
 
     def __add__(self, other: Samples) -> Samples:
         return Samples([*self.calls, *other.calls], [*self.labels, *other.labels])
+
+    @property
+    def pixels(self) -> int:
+        return sum(call[0].size // call[0].shape[1] for call in self.calls)
 
     def thinned(self, max_bytes: int) -> Samples:
         """Evenly spaced calls that take about `max_bytes` at most."""
@@ -78,3 +85,7 @@ class Answers:
         """The share given the same class. Scores that are not numbers agree with nothing."""
         same = self.logits.argmax(1) == other.logits.argmax(1)
         return float((same & np.isfinite(self.logits + other.logits).all(1)).mean())
+
+    def moved(self, other: Answers) -> float:
+        """The mean share of probability that goes to other classes."""
+        return float(np.abs(softmax(self.logits, 1) - softmax(other.logits, 1)).sum(1).mean() / 2)

@@ -15,13 +15,14 @@ COMMANDS = {
     "evaluate": ("geoinfer.cli.evaluate", "Score a model on labelled chips."),
     "pretrain": ("geoinfer_training.aerial.command", "Pre-train on two dates of RGB imagery."),
     "train": ("geoinfer_training.command", "Train a model on chips or on a labelled scene."),
+    "export": ("geoinfer_export.command", "Write a run, or your own ONNX network, as a model."),
     "degrade": ("geoinfer.cli.degrade", "Write a damaged copy of a scene."),
     "robustness": ("geoinfer.cli.robustness", "Test how much of a map survives damaged input."),
     "sample": ("geoinfer.cli.sample", "Draw random points for checking a map."),
     "assess": ("geoinfer.cli.assess", "Measure a map's accuracy and class areas."),
     "info": ("geoinfer.cli.info", "Describe a scene or a model."),
 }
-TRAIN_EXTRA = {"torch", "timm", "onnx", "safetensors", "cv2", "sklearn"}
+TRAIN_EXTRA = {"torch", "timm", "onnxscript", "safetensors", "cv2", "sklearn"}
 
 
 class LazyGroup(click.Group):

@@ -31,7 +31,7 @@ class Blend:
         last = (length - 1) // cell_size
         places = (centres / cell_size - 0.5).clip(0, last)
         lower = places.astype(np.intp)
-        start, stop = int(lower[0]), min(int(lower[-1]) + 1, last) + 1
+        start, stop = int(lower[0]), int(np.ceil(places[-1])) + 1
         return cls(lower - start, (places - lower).astype(np.float32), start, stop)
 
 

@@ -84,9 +84,10 @@ class MapJob:
     @property
     def _overhang(self) -> int:
         """How many of the scene's pixels are read beyond a tile's edge."""
-        size = self.predictor.cell_size
-        footprint = self.predictor.footprint(self.view, Box(0, 0, 1, 1))
-        return math.ceil((footprint.bottom + size) * self.view.rows.step)
+        card = self.model.card
+        reach = self.predictor.footprint(self.view, Box(0, 0, 1, 1)).bottom + self.predictor.cell_size
+        # Tiles that cut across the model's own grid would be widened to it.
+        return 0 if card.block else math.ceil((reach - reach % card.alignment) * self.view.rows.step)
 
     def classify_tile(self, box: Box) -> ClassTile:
         tile, view = box.shift(self.area.box.top, self.area.box.left), self.view

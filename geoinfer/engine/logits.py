@@ -35,8 +35,3 @@ def softmax(logits: np.ndarray, axis: int) -> np.ndarray:
     """SciPy's would cost a third of a second of start-up."""
     weights = np.exp(logits - logits.max(axis, keepdims=True))
     return weights / weights.sum(axis, keepdims=True)
-
-
-def moved_share(logits: np.ndarray, other: np.ndarray) -> float:
-    """The mean share of probability that goes to other classes, between scores with classes on axis 1."""
-    return float(np.abs(softmax(logits, 1) - softmax(other, 1)).sum(1).mean() / 2)

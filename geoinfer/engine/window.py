@@ -15,7 +15,6 @@ from geoinfer.grid import Box
 from geoinfer.models.model import Model
 from geoinfer.runtimes.interface import Runtime
 
-BATCH_PIXELS = 32 * 64 * 64
 TINY = 1e-12
 
 
@@ -90,7 +89,7 @@ class WindowPredictor:
         shares = valid.mean(axis=(2, 3), dtype=np.float32)
         probabilities = np.zeros((*shares.shape, len(self.model.card.classes)), np.float32)
         places = np.argwhere(shares)
-        batch_size = max(1, BATCH_PIXELS // self.size**2)
+        batch_size = max(1, runtime.batch_pixels // self.size**2)
         for start in range(0, len(places), batch_size):
             rows, columns = places[start : start + batch_size].T
             batch = values[rows, columns]

@@ -51,10 +51,12 @@ class ModelCard(BaseModel):
     classes: tuple[MapClass, ...] = Field(min_length=1, max_length=256)
     stride: Pixels
     window: Pixels | None = None
-    # The side of the training chips, if they were shrunk to the window.
+    # The side of the training chips, which were resized to the window.
     chip: Pixels | None = None
     halo: int = Field(default=0, ge=0, le=1024)
     alignment: Pixels = 1
+    # If a dense model sees beyond its halo: it always gets the same squares of the scene, of this side.
+    block: Pixels | None = None
     precision: Literal["fp32", "fp16", "int8"] = "fp32"
     # If the model was trained on 8-bit pictures of B04, B03 and B02: the reflectance of 0 and of 255.
     picture_range: tuple[FiniteFloat, FiniteFloat] | None = None
@@ -81,6 +83,8 @@ class ModelCard(BaseModel):
             raise ValueError("a window model needs a window that is a multiple of its stride")
         if self.kind == "dense" and self.alignment % self.stride:
             raise ValueError("a dense model needs an alignment that is a multiple of its stride")
+        if self.block and (self.kind != "dense" or self.block % self.alignment):
+            raise ValueError("only a dense model has a block, which is a multiple of its alignment")
         if (self.kind == "graph") != (self.graph is not None):
             raise ValueError("graph models, and no others, have a graph table")
         if self.graph and len(self.graph.spectra.mean) != len(self.bands):

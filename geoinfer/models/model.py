@@ -1,6 +1,7 @@
 """Loading a model file."""
 
 import hashlib
+import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,9 +20,9 @@ class Model:
     """It carries its own bytes, so cluster workers need not see the file."""
 
     source: str
-    card: ModelCard
+    card: ModelCard = field(compare=False)
     sha256: str
-    content: bytes = field(repr=False)
+    content: bytes = field(repr=False, compare=False)
 
 
 def shipped_models() -> list[str]:
@@ -45,7 +46,10 @@ def load_model(name_or_path: str | Path | Model) -> Model:
         ) from error
     metadata = cpu_runtime(content, source).session.get_modelmeta().custom_metadata_map
     if CARD_KEY not in metadata:
-        raise ModelError(f"{source} has no geoinfer model card. Use a model written by `geoinfer train`.")
+        raise ModelError(
+            f"{source} has no geoinfer model card. Describe its bands and classes in a JSON file, and run: "
+            f"geoinfer export {shlex.quote(source)} --card CARD.json -o MODEL.onnx"
+        )
     return Model(source, parse_card(metadata[CARD_KEY], source), hashlib.sha256(content).hexdigest(), content)
 
 

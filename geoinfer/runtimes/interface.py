@@ -7,6 +7,8 @@ import numpy as np
 
 class Runtime(Protocol):
     device: str
+    # How many pixels of windows it takes best at once.
+    batch_pixels: int
 
     def run(self, batch: np.ndarray, *others: np.ndarray) -> np.ndarray:
         """Logits for float32 reflectance shaped N,C,H,W. Safe to call from several threads.
