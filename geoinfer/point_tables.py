@@ -68,6 +68,6 @@ def _coordinate(cell: str, limit: float | None, place: str) -> float:
     if limit is not None and abs(float(text)) > limit:
         raise LabelError(
             f"{place} is {cell}, which is not in degrees. If the columns are swapped, rename them; if they "
-            "are in the scene's CRS, name them x and y."
+            "are in the scene's CRS, name them x and y; if the line is no point, remove it."
         )
     return float(text)

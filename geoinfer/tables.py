@@ -10,16 +10,14 @@ from dataclasses import dataclass
 from itertools import islice, product
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from geoinfer.errors import LabelError
+from geoinfer.text import decode_text
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt"}
 MAX_TABLE_BYTES = 100 * 2**20
 MAX_TITLE_LINES = 50
 
 _FORMULA = r"[=+\-@\t\r]"
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 @dataclass(frozen=True)
@@ -56,12 +54,9 @@ def _text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise LabelError(f"{path} is over {MAX_TABLE_BYTES >> 20} MB. Keep only the rows that you need.")
-        text = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1).best()
+        return decode_text(path.read_bytes())
     except OSError as error:
         raise LabelError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    if text is None:
-        raise LabelError(f"{path} is not text in a usual encoding. Save it as CSV in UTF-8.")
-    return str(text)
 
 
 def _cells(row: list[str]) -> list[str]:

@@ -27,6 +27,7 @@ SAVED = {
     "Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "separator hint": ("sep=;\n" + CLEAN.replace(",", ";")).encode(),
     "title and empty rows": ("Field visit, May\n,,\n" + CLEAN.replace("\n", ",,\n") + ",,\n\n").encode(),
+    "invisible characters": CLEAN.replace("Sea Lake", "Sea\N{NO-BREAK SPACE}Lake").encode(),
     "other headings": CLEAN.replace("longitude,latitude,class", " Lon (deg), LAT ,Class ").encode(),
     "degrees as x and y": CLEAN.replace("longitude,latitude", "X,Y").encode(),
     "labels as typed": CLEAN.replace("Sea Lake", " sealake ").replace("Crop", '"CROP"').encode(),

@@ -7,6 +7,7 @@ against any map of the same ground.
 import re
 
 from geoinfer.errors import LabelError
+from geoinfer.maps.tally import SQUARE_METRES_PER_HECTARE
 from geoinfer.quality.accuracy.census import Stratum
 
 STAMP_FIELD = "stratum"
@@ -14,11 +15,10 @@ STAMP_VERSION = 1
 
 _VERSION = re.compile(r"geoinfer(\d{1,9})\b", re.IGNORECASE)
 _STAMP = re.compile(r"geoinfer1 class (\d{1,3}) has (\d{1,18}) of (\d{1,18}) px (\d{1,18}) m2", re.IGNORECASE)
-_SQUARE_METRES = 10_000
 
 
 def write_stamp(stratum: Stratum) -> str:
-    area = round(stratum.hectares * _SQUARE_METRES)
+    area = round(stratum.hectares * SQUARE_METRES_PER_HECTARE)
     return f"geoinfer{STAMP_VERSION} class {stratum.code} has {stratum.pixels} of {stratum.of} px {area} m2"
 
 
@@ -34,4 +34,4 @@ def read_stamp(text: str, source: object) -> Stratum | None:
             f"{source} has the damaged {STAMP_FIELD} {text!r}. Restore it from the original sample."
         )
     code, pixels, of, area = map(int, found.groups())
-    return Stratum(code, pixels, of, area / _SQUARE_METRES)
+    return Stratum(code, pixels, of, area / SQUARE_METRES_PER_HECTARE)
