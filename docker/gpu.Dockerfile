@@ -13,12 +13,12 @@ RUN apt-get update \
 FROM python AS inference-packages
 ARG PIP_CERT
 COPY . /source
-RUN sh /source/docker/install-gpu.sh /source
+RUN sh /source/docker/install-gpu.sh /opt/geoinfer --no-cache-dir '/source[gpu]'
 
 FROM python AS training-packages
 ARG PIP_CERT
 COPY . /source
-RUN sh /source/docker/install-gpu.sh '/source[train]'
+RUN sh /source/docker/install-gpu.sh /opt/geoinfer --no-cache-dir '/source[gpu,train]'
 
 FROM python AS runtime
 RUN useradd --uid 1000 --no-create-home geoinfer && install -d -m 1777 /data

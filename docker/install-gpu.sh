@@ -1,13 +1,14 @@
 #!/bin/sh
-# Install the requirement $1 into /opt/geoinfer, with the GPU runtimes in place of the CPU's.
+# Install geoinfer with its gpu extra into a virtual environment, which is made if it is missing.
+#   sh docker/install-gpu.sh VENV [PIP OPTIONS] 'PATH[gpu]'
 set -eu
-# This release is built for CUDA 13, as the TensorRT wheels are.
-version='==1.32.*'
+python=$1/bin/python
+[ -x "$python" ] || "${PYTHON:-python3}" -m venv "$1"
+shift
 
-python3 -m venv /opt/geoinfer
-pip=/opt/geoinfer/bin/pip
 # In one call, so that torch and the runtimes agree on NVIDIA's libraries.
-$pip install --no-cache-dir "$1" "onnxruntime-gpu[cuda,cudnn]$version" 'tensorrt==11.*'
+"$python" -m pip install "$@"
+version=$("$python" -c 'from importlib.metadata import version; print(version("onnxruntime-gpu"))')
 # geoinfer depends on onnxruntime, which shares its folder with onnxruntime-gpu: only one may stay.
-$pip uninstall --yes onnxruntime onnxruntime-gpu
-$pip install --no-cache-dir --no-deps "onnxruntime-gpu$version"
+"$python" -m pip uninstall --yes onnxruntime onnxruntime-gpu
+"$python" -m pip install --no-cache-dir --no-deps "onnxruntime-gpu==$version"

@@ -15,18 +15,10 @@ from geoinfer_export.tracing import trace
 _FREE_AXES = ((2, 3), (1, 2), (0,), (1,), (0,), (1,), (0,))
 
 
-def write_graph_model(
-    module: torch.nn.Module,
-    card: ModelCard,
-    path: Path,
-    block: Sequence[np.ndarray],
-    validation: Samples | None = None,
-) -> float:
-    """Store `module` if the file answers a real `block` as it does. Gives the share of pixels that agree."""
-    graph = trace(module, dict(zip(INPUTS, _example(block, card.halo), strict=True)), _FREE_AXES)
-    return write_traced(
-        module, graph, card, path, Samples.unlabelled([tuple(block)]), validation or Samples()
-    )
+def write_graph_model(module: torch.nn.Module, card: ModelCard, path: Path, blocks: Samples) -> float:
+    """Store `module` if the file answers real `blocks` as it does. Gives the share of pixels that agree."""
+    graph = trace(module, dict(zip(INPUTS, _example(blocks.calls[0], card.halo), strict=True)), _FREE_AXES)
+    return write_traced(module, graph, card, path, blocks, Samples())
 
 
 def _example(block: Sequence[np.ndarray], halo: int) -> list[torch.Tensor]:

@@ -11,10 +11,16 @@ import numpy as np
 from geoinfer.engine.logits import softmax
 
 UNKNOWN = -1
+MAX_EXAMPLES = 1024
 # An int8 range is the mean of the calls' extremes, so calls are small and alike.
 BATCH, BATCH_PIXELS = 8, 2**19
 
 Call = tuple[np.ndarray, ...]
+
+
+def few_of(count: int) -> slice:
+    """As many of `count` validation examples as are worth keeping, from all along them."""
+    return slice(None, None, count // MAX_EXAMPLES + 1)
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,8 @@ class Samples:
     @classmethod
     def of(cls, values: np.ndarray, labels: np.ndarray | None = None) -> Samples:
         """From reflectance shaped N,C,H,W."""
+        if not len(values):
+            return cls()
         labels = np.full(len(values), UNKNOWN) if labels is None else labels
         size = max(1, min(BATCH, BATCH_PIXELS // (values.shape[2] * values.shape[3])))
         parts = [slice(start, start + size) for start in range(0, len(values), size)]

@@ -111,6 +111,13 @@ class LabelledCube:
         components = self.pixels[start : start + height * width].T.reshape(-1, height, width)
         return Block.of(components.copy(), valid, card)
 
+    def block_labels(self, index: int) -> np.ndarray:
+        """The classes that a block owns, shaped 1,H,W."""
+        box, own = self.blocks[index].box, self.owners == index
+        labels = np.full((1, *box.shape), UNLABELLED)
+        labels[0, *(self.places[own] - box[:2]).T] = self.classes[own]
+        return labels
+
     def block_rows(self, index: int) -> np.ndarray:
         """The row in `pixels` of each pixel of a block."""
         box, start, _ = self.blocks[index]

@@ -19,6 +19,7 @@ from geoinfer.models.card import MapClass, ModelCard
 from geoinfer.quality.metrics import summarise
 from geoinfer.scenes import Scene, open_scene
 from geoinfer_export.graphs import write_graph_model
+from geoinfer_export.samples import Samples
 from geoinfer_training.calibration import fit_temperature
 from geoinfer_training.errors import TrainingError
 from geoinfer_training.hyperspectral.cube import LabelledCube
@@ -31,6 +32,7 @@ from geoinfer_training.run import MODEL, WEIGHTS, Run, open_run, save_tensors
 log = logging.getLogger(__name__)
 
 FIGURES = {"accuracy": "OA", "average_accuracy": "AA", "kappa": "kappa"}
+_KEPT_BLOCKS = 4
 _FEWEST_VALIDATION_PIXELS = 10
 _MOST_VALIDATION_PIXELS = 2**18
 
@@ -54,10 +56,14 @@ def train(job: Job) -> Report:
             return {}
         card = _card(job, scene, classes, trial, report)
         save_tensors(run.folder / WEIGHTS, trial.network.state_dict(), {"trainer": "graph"})
-        sample = cube.block(cube.owners[0], trial.card).inputs()
+        owners = np.unique(cube.owners)[:_KEPT_BLOCKS]
+        kept = Samples(
+            [cube.block(owner, trial.card).inputs() for owner in owners],
+            [cube.block_labels(owner) for owner in owners],
+        )
         report |= {
             "model": str(run.folder / MODEL),
-            "onnx_agreement": write_graph_model(trial.network, card, run.folder / MODEL, sample),
+            "onnx_agreement": write_graph_model(trial.network, card, run.folder / MODEL, kept),
             "bands": len(cube.bands),
             "seconds_per_epoch": float(np.mean([entry["seconds"] for entry in trial.history])),
         }

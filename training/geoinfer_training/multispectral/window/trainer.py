@@ -15,6 +15,7 @@ from geoinfer.quality.corruptions import STRENGTHS, target_channels
 from geoinfer.quality.evaluation import score_all
 from geoinfer.quality.metrics import summarise
 from geoinfer_export.models import write_model
+from geoinfer_export.samples import Samples, few_of
 from geoinfer_training.calibration import fit_temperature
 from geoinfer_training.chip_sets import Chips
 from geoinfer_training.errors import TrainingError
@@ -56,7 +57,9 @@ def train(job: Job) -> dict[str, Any]:
         shape = {"trainer": "window", "bands": data.sets.bands, "network": settings.network.model_dump()}
         save_tensors(run.folder / WEIGHTS, network.state_dict(), shape | {"classes": names})
         # The ranges of an int8 model must hold what training showed it, not only clean chips.
-        write_model(network, _card(job, method), run.folder / MODEL, _varied_inputs(method, run, len(sample)))
+        ranges, held = _varied_inputs(method, run, len(sample)), data.sets.validation
+        kept = Samples.of(held.values[few_of(len(held))], held.labels[few_of(len(held))])
+        write_model(network, _card(job, method), run.folder / MODEL, ranges, kept)
         return run.finish(
             {
                 "model": str(run.folder / MODEL),
