@@ -12,7 +12,6 @@ from typing import Any
 import rasterio
 
 from geoinfer.batches.dates import acquisition_time
-from geoinfer.batches.item_collections import FoundItem
 from geoinfer.batches.names import choose_names
 from geoinfer.batches.record import Record, open_record
 from geoinfer.batches.sources import Source, find_sources
@@ -27,7 +26,7 @@ from geoinfer.maps.production import describe_job, job_source
 from geoinfer.maps.writer import WriteOptions, check_map_name
 from geoinfer.models.choice import choose_model
 from geoinfer.models.model import Model, load_model
-from geoinfer.scenes import ReadOptions, open_scene
+from geoinfer.scenes import ReadOptions
 
 logger = logging.getLogger(__name__)
 
@@ -119,9 +118,7 @@ class _Scenes:
 
     def _map(self, source: Source, upkeep: Upkeep) -> Outcome:
         options, writing = self._options, self._options.writing
-        scene = open_scene(
-            source.scene.parse() if isinstance(source.scene, FoundItem) else source.scene, options.reading
-        )
+        scene = source.open(options.reading)
         model = choose_model(scene, self._model)
         mapping = replace(
             options.mapping, confidence=options.mapping.confidence or options.mosaic is not None

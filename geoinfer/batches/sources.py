@@ -13,9 +13,10 @@ from urllib.parse import unquote, urlsplit
 from geoinfer.batches.item_collections import FoundItem, read_collection
 from geoinfer.errors import SceneError
 from geoinfer.maps.fingerprint import url_identity
-from geoinfer.scenes import find_scenes
+from geoinfer.scenes import ReadOptions, Scene, find_scenes, is_scene, open_scene
 from geoinfer.scenes.limits import read_metadata
 from geoinfer.scenes.pixels.location import is_url
+from geoinfer.text import decode_text
 
 LIST_SUFFIXES = (".txt", ".lst", ".list")
 _SUFFIX = re.compile(r"(\.SAFE)?\.(SAFE|zip|tiff?|jp2|vrt|png|jpe?g|webp|bmp|hdr|npy|mat|(geo)?json)$", re.I)
@@ -29,6 +30,11 @@ class Source:
     name: str
     parent: str
     scene: str | Path | FoundItem
+
+    def open(self, options: ReadOptions) -> Scene:
+        if isinstance(self.scene, Path) and self.scene.is_dir() and not is_scene(self.scene):
+            raise SceneError(f"{self.scene} holds no scenes. Check the path, or the download.")
+        return open_scene(self.scene.parse() if isinstance(self.scene, FoundItem) else self.scene, options)
 
 
 def find_sources(named: Iterable[Any], skip: set[Path]) -> list[Source]:
@@ -71,7 +77,7 @@ def _expand(entry: Any, in_list: bool = False) -> Iterator[Source]:
         for listed in _read_list(path):
             yield from _expand(listed, in_list=True)
     elif path.is_dir():
-        # An empty folder is most likely a download that failed, so it is reported as a bad scene.
+        # One with no scene in it may be a download that failed, so it is reported like a bad scene.
         yield from map(_of_path, find_scenes(path) or [path])
     else:
         yield _of_path(path if path.parts and not re.match(r"\w{2,}://", text) else text)
@@ -90,12 +96,9 @@ def _of_item(item: FoundItem) -> Source:
 
 def _read_list(path: Path) -> Iterator[str | Path]:
     """One scene a line. Blank lines and those that start with # are passed over."""
-    try:
-        text = read_metadata(path).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
+    text = decode_text(read_metadata(path))
     if "\0" in text:
-        raise SceneError(f"{path} is not UTF-8 text. Save the list as UTF-8, with one scene on each line.")
+        raise SceneError(f"{path} is not text. Save the list as UTF-8, with one scene on each line.")
     for line in text.splitlines():
         listed = line.strip()
         if listed.startswith("#") or not listed:

@@ -19,6 +19,7 @@ from distributed.client import ClosedClientError
 from geoinfer.errors import ClusterError, ClusterLost, ModelError, SceneError
 from geoinfer.models.model import Model
 from geoinfer.runtimes.choice import open_runtime
+from geoinfer.version import __version__
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +38,8 @@ def active_client() -> Client | None:
 
 def connect(address: str) -> Client:
     try:
+        if not address:
+            raise ValueError("the address is empty")  # Dask would start a cluster of its own
         return Client(address, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise ClusterLost(
@@ -155,16 +158,15 @@ class Cluster:
 
     def _check_versions(self) -> None:
         """Another version could compute other tiles."""
-        own = version("geoinfer")
         found = self._client.run(version, "geoinfer", on_error="return")
         try:
             found["the scheduler"] = self._client.run_on_scheduler(version, "geoinfer")
         except ModuleNotFoundError as error:
             found["the scheduler"] = error
         for place, theirs in found.items():
-            if theirs != own:
+            if theirs != __version__:
                 has = f"geoinfer {theirs}" if isinstance(theirs, str) else "no geoinfer"
-                raise ClusterLost(f"In the cluster, {place} has {has}. Install geoinfer {own} there.")
+                raise ClusterLost(f"In the cluster, {place} has {has}. Install geoinfer {__version__} there.")
 
     @contextmanager
     def _contact(self) -> Iterator[None]:
