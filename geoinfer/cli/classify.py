@@ -33,7 +33,7 @@ def describe(result: dict[str, Any]) -> str:
     if result["resampled_to"]:
         facts["resampled"] = f"to {result['resampled_to']:g} m for the model"
     if result["pixel_size"] is None:
-        facts["pixel size"] = "unknown, so taken to be the model's (see --pixel-size)"
+        facts["pixel size"] = "unknown, so taken to be that of the model's training data (see --pixel-size)"
     if result["tiles_resumed"]:
         facts["resumed"] = f"{result['tiles_resumed']} of {result['tiles']} tiles"
     facts["nodata or cloud"] = f"{result['nodata_pixels'] / pixels:.1%} of the map"

@@ -108,9 +108,9 @@ class View:
 def _steps(scene: Scene, model: Model) -> tuple[float, float]:
     """Scene pixels to a model pixel, down and across. An unknown size is taken to be that of training."""
     if scene.pixel_size is None or model.card.pixel_size is None:
+        window = model.card.window or 1
         # A picture smaller than the training chips is taken for a reduced chip, and fills one window.
-        chip, window = min(model.card.chip or 1, max(scene.grid.shape)), model.card.window or 1
-        step = max(1.0, chip / window)
+        step = min(model.card.chip or window, max(window, *scene.grid.shape)) / window
         return step, step
     wanted = model.card.pixel_size
     # The margin keeps a nominal size that sits on a limit inside it.

@@ -18,7 +18,7 @@ def pretrain(
     later: str | Path,
     output: str | Path,
     *,
-    recipe: str | Path = "pretrain",
+    recipe: str | Path | None = None,
     changes: Sequence[str] = (),
     init: str | Path | None = None,
     seed: int = 0,
@@ -32,7 +32,7 @@ def pretrain(
     job = Job(
         source=str(earlier),
         folder=Path(output),
-        recipe=load_recipe(str(recipe), changes),
+        recipe=load_recipe(str(recipe or "pretrain"), changes),
         reading=reading or ReadOptions(),
         init=None if init is None else str(init),
         seed=seed,

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from geoinfer.cli.options import overwrite_option, reporting, scene_options
+from geoinfer.cli.options import reporting
 from geoinfer_training.aerial.api import pretrain
+from geoinfer_training.command import run_options
 
 if TYPE_CHECKING:
     from geoinfer.scenes import ReadOptions
@@ -26,17 +27,7 @@ def describe(report: dict[str, Any]) -> str:
 @click.command("pretrain")
 @click.argument("earlier")
 @click.argument("later")
-@click.option("-o", "--output", metavar="RUN", required=True, type=Path, help="The folder for the run.")
-@click.option(
-    "--recipe", metavar="NAME|FILE", default="pretrain", help="pretrain, pretrain-paper or a TOML file."
-)
-@click.option(
-    "--set", "changes", metavar="KEY=VALUE", multiple=True, help="Change a setting: views.fill=blur."
-)
-@click.option("--init", metavar="RUN|NAME", help="Start from the encoder of a run, or of aerial.")
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Seed of every random choice.")
-@scene_options
-@overwrite_option
+@run_options
 @reporting(describe)
 def command(earlier: str, later: str, output: Path, reading: ReadOptions, **options: Any) -> dict[str, Any]:
     """Pre-train an aerial encoder on two dates of RGB imagery, with no labels.

@@ -73,7 +73,7 @@ def _from_chips(job: Job, settings: DataSettings) -> Data:
     white = white_level(sets.train.values)
     splits = (sets.train, sets.validation, sets.test)
     samples = (Samples(chips, settings.window, settings.window, white) for chips in splits)
-    return Data(sets.classes, sets.pixel_size, max(first.grid.shape), *samples)
+    return Data(sets.classes, sets.pixel_size, min(first.grid.shape), *samples)
 
 
 def _from_scene(job: Job, labels_path: Path, settings: DataSettings) -> Data:
@@ -93,6 +93,10 @@ def _from_scene(job: Job, labels_path: Path, settings: DataSettings) -> Data:
         seed=job.seed,
     )
     train, validation = (_majority_chips(patches) for patches in sides)
+    if lost := [entry.name for index, entry in enumerate(labels.classes) if index not in train.labels]:
+        log.warning(
+            "No window is centred on %s, so the model cannot learn that. Label more.", ", ".join(lost)
+        )
     white, nothing = white_level(train.values), Chips(train.values[:0], train.labels[:0])
     samples = (
         Samples(chips, settings.window * 3 // 2, settings.window, white)

@@ -33,7 +33,7 @@ _WHITE_TILES = 64
 
 
 class PairSettings(Settings):
-    """The [pairs] table of a recipe. Imagery of a known pixel size is resampled to `pixel_size`, if set."""
+    """The [pairs] table of a recipe. Imagery that is known to be finer is reduced to `pixel_size`."""
 
     tile: int = Field(default=256, ge=64, le=2048)
     pixel_size: float | None = Field(default=None, gt=0)

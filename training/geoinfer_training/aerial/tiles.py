@@ -120,9 +120,9 @@ def _cut(first: Scene, second: Scene, side: int, pixel_size: float | None) -> It
     if overlap.is_empty:
         log.warning("%s and %s do not overlap.", first.source, second.source)
         return
-    down, across = (1.0, 1.0)
+    down = across = 1.0
     if pixel_size and first.pixel_size:
-        down, across = (round(pixel_size / size, 2) for size in first.pixel_size)
+        down, across = (max(1.0, round(pixel_size / size, 2)) for size in first.pixel_size)
     shared = earlier.grid.cut(overlap)
     grid = replace(shared, transform=shared.transform @ Affine.scale(across, down))
     rows, columns = int(shared.height / down) // side, int(shared.width / across) // side

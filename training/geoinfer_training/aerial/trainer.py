@@ -15,9 +15,11 @@ from geoinfer.models.model import load_model
 from geoinfer.quality.evaluation import score_all
 from geoinfer.quality.metrics import summarise
 from geoinfer_export.models import write_model
+from geoinfer_export.samples import Samples as GraphInputs
 from geoinfer_training.aerial.classifier import Classifier
 from geoinfer_training.aerial.data import Data, Samples, load_data
 from geoinfer_training.aerial.finetuning import OTHER, Finetuning
+from geoinfer_training.aerial.inspection import inspection_sections
 from geoinfer_training.aerial.pictures import BANDS, to_tensor
 from geoinfer_training.aerial.quarters import read_quarters
 from geoinfer_training.aerial.settings import FinetuningSettings
@@ -32,6 +34,7 @@ log = logging.getLogger(__name__)
 
 SHIPPED = "aerial"
 _RANGE_SAMPLES = 128
+_KEPT_SAMPLES = 256
 
 
 def train(job: Job) -> dict[str, Any]:
@@ -45,18 +48,22 @@ def train(job: Job) -> dict[str, Any]:
     card = _card(job, data, settings)
     with open_run(job, settings, data.digest) as run:
         method = Finetuning(Classifier(encoder, len(names), data.train.white), data, quarters, settings)
-        history = fit(method, settings.loop, run)
+        fit(method, settings.loop, run)
         if not run.process.is_main:
             return {}
         _calibrate(method, run)
         save_weights(run.folder / WEIGHTS, method.network, encoder, classes=names, white=data.train.white)
-        write_model(method.network, card, run.folder / MODEL, _varied_inputs(method, run))
+        write_model(
+            method.network, card, run.folder / MODEL, _varied_inputs(method, run), _kept(data.validation)
+        )
         report = {"model": str(run.folder / MODEL)}
         if data.validation:
             report |= _scores(run.folder / MODEL, data.validation)
         if data.test:
             report["test"] = _scores(run.folder / MODEL, data.test)
-        return run.finish(report)
+        return run.finish(
+            report, inspection_sections(method.network, data.validation or data.train, data.classes)
+        )
 
 
 def _with_other(data: Data) -> Data:
@@ -102,6 +109,14 @@ def _varied_inputs(method: Finetuning, run: Run) -> np.ndarray:
     batches = method.batches(Epoch(1, run.seed, run.process, np.random.default_rng(run.seed)))
     pictures = islice((picture for batch in batches for picture in batch["pictures"]), _RANGE_SAMPLES)
     return _as_values(np.stack(list(pictures)), method.data.train.white)
+
+
+def _kept(samples: Samples) -> GraphInputs:
+    """Some labelled windows, on which `geoinfer export` measures each precision."""
+    if not samples:
+        return GraphInputs()
+    chosen = np.random.default_rng(0).permutation(len(samples))[:_KEPT_SAMPLES]
+    return GraphInputs.of(_as_values(samples.windows(chosen), samples.white), samples.chips.labels[chosen])
 
 
 def _scores(path: Path, samples: Samples) -> dict[str, Any]:
