@@ -42,6 +42,10 @@ def is_plain(values: np.ndarray, layer: Layer) -> bool:
     return low > 0 and high < _SATURATED and not tagged
 
 
+def is_zero(values: np.ndarray) -> bool:
+    return bool(values.max() == 0 == values.min())
+
+
 @dataclass(frozen=True)
 class Footprint:
     """Finds the area without data. It looks past the box asked for, so that tiling changes nothing."""
@@ -54,6 +58,8 @@ class Footprint:
         void = np.ones(box.shape, bool)
         for layer in self.witnesses:
             [values] = read_stack([layer], box)
+            if is_zero(values):
+                continue
             if is_plain(values, layer):
                 return np.zeros(box.shape, bool)
             void &= blank_values(values) | missing_values(values, layer)
@@ -63,10 +69,12 @@ class Footprint:
 
     def outside_swath(self, box: Box, layers: Sequence[Layer]) -> np.ndarray:
         """The void, and the pixels that lack one of `layers` all the way to it along a row or column."""
+        if (void := self.void(box)).all():
+            return void
         around = box.grow(FRINGE_WIDTH).overlap(self.extent)
         void = self.void(around)
         inner = box.within(around)
-        if void[inner].all() or not void.any():
+        if not void.any():
             return void[inner]
         partial = void.copy()
         for layer in layers:
@@ -81,7 +89,7 @@ class Footprint:
     def black_border(self, box: Box) -> np.ndarray:
         """Black that runs far, or to the edge of the scene."""
         around = box.grow(BLACK_RUN).overlap(self.extent)
-        lit = read_stack(self.witnesses, around).any(axis=0)
+        lit = np.logical_or.reduce(read_stack(self.witnesses, around) != 0)
         runs = [np.add(*_distances(lit, axis)) > BLACK_RUN for axis in (0, 1)]
         return (runs[0] | runs[1])[box.within(around)]
 

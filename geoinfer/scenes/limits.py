@@ -15,7 +15,7 @@ MAX_UNPACKED_BYTES = 16 * 2**30
 MAX_METADATA_BYTES = 32 * 2**20
 MAX_MAT_VALUES = 2**30
 MAX_VRT_DEPTH = 8
-MAX_VRT_SOURCES = 100_000
+MAX_VRT_SOURCES = 20_000
 
 
 def check_size(source: str, count: int, height: int, width: int) -> None:

@@ -150,6 +150,9 @@ class Scene:
             if fill.is_plain(plane, layer):
                 _rescale(plane, band)
                 continue
+            if fill.is_zero(plane):
+                with_blanks.append(layer)
+                continue
             missing, blank = fill.missing_values(plane, layer), fill.blank_values(plane)
             valid &= ~missing
             if blank.any():

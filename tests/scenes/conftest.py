@@ -37,13 +37,14 @@ def server(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def refusal(geoinfer, tmp_path_factory):
+def refusal(geoinfer, tmp_path, tmp_path_factory):
     """`refusal(scene)` is the message with which `classify` fails, leaving nothing behind."""
 
     def run(scene, *options):
         folder = tmp_path_factory.mktemp("refused")
         message = geoinfer("classify", scene, "-o", folder / "map.tif", *options, status=1).stderr
         assert not list(folder.glob("map*"))
-        return " ".join(message.split())
+        # The folder is named after the test, whose words must not pass for the message's.
+        return " ".join(message.replace(tmp_path.name, "").split())
 
     return run

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio
 import scipy.io
 from PIL import Image
 
@@ -162,7 +163,12 @@ def test_a_local_file_cannot_send_us_to_a_server(refusal, stack, tmp_path, serve
     (tmp_path / "masked.tif.msk").write_text(service.read_text())
     folder = forms.band_folder(tmp_path / "bands", stack)
     (folder / "B04.tif").write_text(remote.read_text())
+    with rasterio.open(save(tmp_path / "referring.tif", stack[:1]), "r+") as raster:
+        raster.update_tags(ns="OVERVIEWS", OVERVIEW_FILE=f"{server}/a.tif")
+    shrunken = forms.vrt(tmp_path / "shrunken.vrt", {"referring.tif": 1}, (24, 30))
+    shrunken.write_text(shrunken.read_text().replace('xSize="30" ySize="24"', 'xSize="300" ySize="240"', 1))
     for source in (
+        shrunken,
         remote,
         forms.vrt(tmp_path / "plain.vrt", {f"{server}/a.tif": 1}, (240, 300)),
         forms.vrt(tmp_path / "nested.vrt", {"remote.vrt": 1}, (240, 300)),

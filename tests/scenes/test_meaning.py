@@ -176,3 +176,14 @@ def test_radar_and_heights_open_as_they_are_stored(stack, tmp_path):
     heights = open_scene(save(tmp_path / "dem.tif", np.array([[[0, -3, 250, -32768]]], np.int16)))
     assert read_all(heights, ["band1"]).valid.tolist() == [[True, True, True, False]]
     assert "one band" in decided(heights, "sensor").reason
+
+
+def test_an_offset_given_in_digital_numbers_is_refused(refusal, sample):
+    assert "--offset -0.1" in refusal(sample, "--offset", "-1000")
+
+
+def test_dead_bands_do_not_pass_for_b8a_in_an_unnamed_stack(shared, tmp_path):
+    with rasterio.open(shared("scenes") / "spain/2021-07-21.tif") as raster:
+        numbers = raster.read()
+    numbers[-2:] = 0
+    assert open_scene(save(tmp_path / "s.tif", numbers)).absent == ("B11", "B12")

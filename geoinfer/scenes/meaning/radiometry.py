@@ -48,11 +48,30 @@ class Radiometry:
             offsets, offset_reason = self._all(self.options.offset), "--offset says so"
         elif sensor == "sentinel2" and not is_final:
             offsets, offset_reason = self._sentinel2_offsets(scales)
+        if sensor == "sentinel2" and not is_final:
+            self._check_outcome(scales, offsets)
         decisions = [
             Decision("scale", _span(scales), scale_reason),
             Decision("offset", _span(offsets), offset_reason),
         ]
         return scales, offsets, decisions
+
+    def _check_outcome(self, scales: dict[str, float], offsets: dict[str, float]) -> None:
+        """An offset of -1000 or a scale of 10000 is an easy slip, in metadata as on the command line."""
+        reflectance = np.concatenate(
+            [values * scales[name] + offsets[name] for name, values in self.measured.items()]
+        )
+        typical = np.nanmedian(reflectance)
+        if -0.5 < typical < _FRACTIONS_END:
+            return
+        message = (
+            f"{self.delivery.source}: a scale of {_span(scales)} and an offset of {_span(offsets)} give a "
+            f"reflectance of {typical:.4g}, far outside 0 to 1. ESA's digital numbers need --scale 0.0001, "
+            f"with --offset {_UNDO_OFFSET} or 0."
+        )
+        if typical < 0 or self.options.scale is None:
+            raise SceneError(message)
+        log.warning("%s", message)
 
     def _all(self, value: float) -> dict[str, float]:
         return dict.fromkeys(self.layers, value)
@@ -104,10 +123,10 @@ class Radiometry:
         if evidence is None and self.delivery.offset_is_removed:
             evidence = added_offset.Evidence(False, "the provider flags it as removed", is_proof=False)
         if evidence is None:
-            if stated:
-                return claimed, f"{metadata} says so; the pixels neither confirm nor refute it"
             if not math.isclose(max(scales.values()), 1 / QUANTIFICATION, rel_tol=1e-3):
                 return self._all(0), "the values are not ESA's digital numbers, and show no offset"
+            if stated:
+                return claimed, f"{metadata} says so, and the pixels neither confirm nor refute it"
             raise SceneError(
                 f"{source}: no metadata says whether the pixels carry the +{ADDED_OFFSET} offset, and they "
                 f"are too bright to show it. Give --offset {_UNDO_OFFSET} if they do (Copernicus or "

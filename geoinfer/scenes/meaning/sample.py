@@ -91,14 +91,14 @@ def _search_for_life(
         suspects = np.flatnonzero(sought & ~live)
         if not suspects.size or spent > _DEAD_BAND_BYTES:
             return
-        empty = [layers[position] for position in suspects]
+        empty = [layers[position] for position in suspects.tolist()]
         live[suspects] = _holds_data(empty, _look(empty, site)[0]).any(axis=(1, 2))
         spent += site.shape[0] * site.shape[1] * empty[0].store.pixel_bytes
 
 
 def _look(layers: Sequence[Layer], site: Box) -> tuple[np.ndarray, int]:
     """The layers' values at a site, and the step between them in the scene's pixels."""
-    glances = []
+    glances: list[np.ndarray] = []
     for layer in layers:
         box, rows, columns = layer.locate(site)
         glance = layer.store.glance(layer.index, box)

@@ -49,7 +49,7 @@ def find_order(source: str, measured: np.ndarray) -> tuple[tuple[str, ...], str]
 def _is_plausible(bands: dict[str, np.ndarray]) -> bool:
     """Four bands within 125 nm of each other must rise and fall together. Landsat has no such run."""
     plateau = [bands[name] for name in ("B06", "B07", "B08", "B8A") if name in bands]
-    if len(plateau) < 3:
+    if len(plateau) < 2 or not bands.keys() & {"B07", "B08"}:
         return False
     centre = np.mean(plateau, axis=0)
     level, spread = centre.mean(), centre.std()
@@ -67,11 +67,13 @@ def _is_plausible(bands: dict[str, np.ndarray]) -> bool:
 
 def _misfit(bands: dict[str, np.ndarray]) -> float:
     """How far the order is from what holds on any ground, in stored units."""
-    misfit = 0.0
-    reference = bands.get("B07", bands.get("B08"))
-    if "B8A" in bands and reference is not None:
+    reference = bands["B07"] if "B07" in bands else bands["B08"]
+    if "B8A" in bands:
         gap = bands["B8A"] - reference
-        misfit += 0.5 * abs(gap.mean()) + gap.std()
+        misfit = 0.5 * abs(gap.mean()) + gap.std()
+    else:
+        # An order must not win by calling a dead band B8A: charge it a middling fit.
+        misfit = 0.07 * reference.mean() + 0.2 * reference.std()
     for darker, brighter in [("B10", "B09"), ("B10", "B11"), ("B12", "B11")]:
         if darker in bands and brighter in bands:
             misfit += np.maximum(bands[darker] - bands[brighter], 0).mean()

@@ -45,11 +45,11 @@ class Layer:
 
 
 class _Chunk(NamedTuple):
-    """The key of decoded values. `index` is None where all the store's bands come together."""
+    """The key of decoded values. `band` is None where all the store's bands come together."""
 
     token: str
     box: Box
-    index: int | None
+    band: int | None
 
 
 def read_layers(layers: Sequence[Layer], box: Box, planes: Sequence[np.ndarray]) -> None:
@@ -97,7 +97,7 @@ def read_stack(layers: Sequence[Layer], box: Box) -> np.ndarray:
 def _fetch(keys: Iterable[_Chunk], stores: dict[str, Store]) -> Iterator[tuple[_Chunk, np.ndarray]]:
     def decode(batch: list[_Chunk]) -> Iterable[np.ndarray]:
         store, box = stores[batch[0].token], batch[0].box
-        indexes = tuple(key.index for key in batch if key.index is not None)
+        indexes = tuple(key.band for key in batch if key.band is not None)
         if not indexes:
             return [store.decode(tuple(range(store.count)), box)]
         # Copies, as a view would keep its evicted neighbours alive.
@@ -106,13 +106,13 @@ def _fetch(keys: Iterable[_Chunk], stores: dict[str, Store]) -> Iterator[tuple[_
     # One call for all the bands of a chunk: each call into rasterio costs a quarter of a block's decoding.
     batches = defaultdict(list)
     for key in keys:
-        batches[key.token, key.box, key.index == MASK].append(key)
+        batches[key.token, key.box, key.band == MASK].append(key)
     if not any(store.url for store in stores.values()):
         yield from CHUNKS.fetch(batches.values(), decode)
         return
     # A request spends most of its time waiting, so more run at once than there are processors.
     with ThreadPoolExecutor(_REQUESTS) as pool:
-        for fetched in pool.map(list, (CHUNKS.fetch([batch], decode) for batch in batches.values())):
+        for fetched in pool.map(lambda batch: list(CHUNKS.fetch([batch], decode)), batches.values()):
             yield from fetched
 
 

@@ -30,6 +30,7 @@ _SETTINGS = {
     "GDAL_VRT_ENABLE_PYTHON": "NO",
     "VRT_SHARED_SOURCE": "NO",
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "YES",  # or a truncated JPEG ends in grey
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # that path takes a truncated PNG for a whole one
     "GTIFF_IGNORE_READ_ERRORS": "NO",
     "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO",
 }
@@ -101,7 +102,11 @@ class Location:
         try:
             with rasterio.Env(session=DummySession(), **settings):
                 yield
-        except (RasterioError, CPLE_BaseError, CRSError, UnicodeError) as error:
+        except UnicodeError as error:
+            raise SceneError(
+                f"{self.source} has a name or metadata that is not UTF-8 text ({error}). Save it as UTF-8."
+            ) from error
+        except (RasterioError, CPLE_BaseError, CRSError) as error:
             raise SceneError(self._explain(error)) from error
 
     def check_unchanged(self) -> None:

@@ -2,6 +2,7 @@
 
 import glob
 import gzip
+import re
 import zlib
 from dataclasses import replace
 from pathlib import Path
@@ -40,6 +41,10 @@ def amend(dataset: DatasetReader, delivery: Delivery) -> Delivery:
         return delivery
     header = {key.lower(): value for key, value in dataset.tags(ns="ENVI").items()}
     _check_length(dataset, header, delivery)
+    if dataset.transform.is_identity and any(re.search("map.*info", key) for key in header):
+        raise SceneError(
+            f"{delivery.source}: the header's `map info` line cannot be read. Mend or remove it."
+        )
     factor = number(header.get("reflectance_scale_factor")) or 0
     flags = [number(flag) for flag in header.get("bbl", "").strip("{} ").split(",")]
     if "bbl" in header and len(flags) != dataset.count:

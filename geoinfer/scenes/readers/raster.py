@@ -60,6 +60,11 @@ def read_raster(location: Location, amend: Amend | None = None) -> Delivery:
 def _check(location: Location, dataset: DatasetReader) -> None:
     limits.check_size(location.source, dataset.count, *dataset.shape)
     limits.check_type(location.source, dataset.dtypes[0])
+    if dataset.tags(ns="OVERVIEWS"):
+        # GDAL would open whatever this names, a server included.
+        raise SceneError(
+            f"{location.source} names another file for its overviews. Copy it with gdal_translate."
+        )
     if dataset.colorinterp[0] == ColorInterp.palette:
         raise SceneError(
             f"{location.source} holds numbers of colours, as a class map does, not imagery. If it is a "
@@ -90,7 +95,9 @@ def _grid(location: Location, dataset: DatasetReader) -> Grid:
             f"{location.source} is placed by control points or RPCs, not on a map grid, so a map of it "
             "would lose its position. Rectify it first with gdalwarp."
         )
-    return Grid(*dataset.shape, transform, None if transform.is_identity else dataset.crs or None)
+    return Grid(
+        dataset.height, dataset.width, transform, None if transform.is_identity else dataset.crs or None
+    )
 
 
 def _store(location: Location, dataset: DatasetReader, token: str) -> GdalStore:

@@ -17,10 +17,8 @@ def locate_file(path: Path, drivers: tuple[str, ...] = LOCAL_DRIVERS) -> Locatio
         raise SceneError(f"{path} is not a regular file. Save the scene to a file first.")
     if not first_bytes(path):
         raise SceneError(f"{path} is empty (0 bytes). Copy or download it again.")
-    # GDAL opens these with any of its drivers, among them those that fetch from servers.
-    for suffix in (".msk", ".MSK", ".ovr", ".OVR"):
-        sidecar = Path(f"{path}{suffix}")
-        if sidecar.is_file() and not first_bytes(sidecar).startswith(TIFF_SIGNATURES):
+    for sidecar in raster_sidecars(path):
+        if not first_bytes(sidecar).startswith(TIFF_SIGNATURES):
             raise SceneError(
                 f"{sidecar} should be a TIFF that belongs to {path.name}, but is not. Remove it."
             )
@@ -28,6 +26,12 @@ def locate_file(path: Path, drivers: tuple[str, ...] = LOCAL_DRIVERS) -> Locatio
     if notes.is_file() and re.search(b"OVERVIEW_FILE", limits.read_metadata(notes), re.IGNORECASE):
         raise SceneError(f"{notes} sends readers of {path.name} to another file for overviews. Remove it.")
     return location
+
+
+def raster_sidecars(path: Path) -> list[Path]:
+    """Masks and overviews, which GDAL opens with any of its drivers, those that fetch from servers too."""
+    beside = (Path(f"{path}{suffix}") for suffix in (".msk", ".MSK", ".ovr", ".OVR"))
+    return [file for sidecar in beside if sidecar.is_file() for file in (sidecar, *raster_sidecars(sidecar))]
 
 
 def first_bytes(path: Path) -> bytes:

@@ -12,7 +12,13 @@ from geoinfer.scenes.delivery import Delivery
 from geoinfer.scenes.readers.band_folder import band_files
 from geoinfer.scenes.readers.markup import parse_xml
 from geoinfer.scenes.readers.raster import read_raster
-from geoinfer.scenes.readers.sidecars import JP2_SIGNATURES, TIFF_SIGNATURES, first_bytes, locate_file
+from geoinfer.scenes.readers.sidecars import (
+    JP2_SIGNATURES,
+    TIFF_SIGNATURES,
+    first_bytes,
+    locate_file,
+    raster_sidecars,
+)
 
 # GDAL matches names in any case, and takes an attribute for an element of the same name.
 _SOURCE_NAMES = ("sourcefilename", "sourcedataset")
@@ -39,11 +45,15 @@ def read_vrt(path: Path) -> Delivery:
     rasters = [source for source in dict.fromkeys(sources) if not is_vrt(first_bytes(source))]
     if not rasters:
         raise SceneError(f"{path} names no source files. Build it again with gdalbuildvrt.")
+    # Opening each source applies the checks that GDAL, opening them by itself, would skip.
+    stores = [read_raster(locate_file(raster)).base.store for raster in rasters]
+    for sidecar in (
+        sidecar for source in dict.fromkeys([path, *sources]) for sidecar in raster_sidecars(source)
+    ):
+        read_raster(locate_file(sidecar))
     delivery = read_raster(locate_file(path, drivers=("VRT",)))
     # The blocks that matter are those of the sources, not the VRT's nominal ones.
-    widest = max(
-        (read_raster(locate_file(raster)).base.store for raster in rasters[:4]), key=lambda store: store.shape
-    )
+    widest = max(stores, key=lambda store: store.shape)
     store = replace(
         delivery.base.store,
         block_shape=(
