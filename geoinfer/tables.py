@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice, product
@@ -15,9 +16,12 @@ from geoinfer.text import decode_text
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt"}
 MAX_TABLE_BYTES = 100 * 2**20
+MAX_CELLS = 20_000_000
 MAX_TITLE_LINES = 50
+MAX_HEADER_LENGTH = 2**16
 
 _FORMULA = r"[=+\-@\t\r]"
+_QUOTED_FORMULA = re.compile(f"'{_FORMULA}")
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,9 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool], needs: str) -
     lines = io.StringIO(_text(path), newline=None).readlines()
     try:
         for (start, line), separator in product(enumerate(islice(lines, MAX_TITLE_LINES)), ",;\t|"):
-            columns = _cells(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
+            columns = _cells(
+                next(csv.reader([line[:MAX_HEADER_LENGTH]], delimiter=separator, skipinitialspace=True), [])
+            )
             if is_header(columns):
                 return _body(path, lines, start + 1, separator, columns)
     except csv.Error as error:
@@ -60,10 +66,18 @@ def _text(path: Path) -> str:
 
 
 def _cells(row: list[str]) -> list[str]:
-    return [re.sub(f"^'(?={_FORMULA})", "", cell.strip()) for cell in row]
+    return [cell[1:] if _QUOTED_FORMULA.match(cell) else cell for cell in map(str.strip, row)]
 
 
 def _body(path: Path, lines: list[str], start: int, separator: str, columns: list[str]) -> TextTable:
+    named = {index: name for index, name in enumerate(columns) if name}
+    [(commonest, count)] = Counter(named.values()).most_common(1)
+    if count > 1:
+        raise LabelError(f"{path} has more than one column {commonest}. Rename or remove one.")
+    if len(named) * (len(lines) - start) > MAX_CELLS:
+        raise LabelError(
+            f"{path} has over {MAX_CELLS:,} cells. Keep only the rows and columns that you need."
+        )
     reader, rows = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True), {}
     for cells in map(_cells, reader):
         line = start + reader.line_num
@@ -73,9 +87,5 @@ def _body(path: Path, lines: list[str], start: int, separator: str, columns: lis
                 f"{separator!r}."
             )
         if any(cells) and cells != columns:
-            rows[line] = (cells + [""] * len(columns))[: len(columns)]
-    named = [index for index, name in enumerate(columns) if name]
-    names = [columns[index] for index in named]
-    if repeated := [name for name in set(names) if names.count(name) > 1]:
-        raise LabelError(f"{path} has more than one column {min(repeated)}. Rename or remove one.")
-    return TextTable(names, {line: [cells[index] for index in named] for line, cells in rows.items()})
+            rows[line] = [cells[index] if index < len(cells) else "" for index in named]
+    return TextTable(list(named.values()), rows)

@@ -82,9 +82,12 @@ def test_projected_coordinates_with_grouped_digits(tmp_path):
         ('x,y,class\n"10,005",50,Crop', "decimal mark"),
         ("longitude,latitude,class\n", "no points"),
         ("longitude,latitude,class\n10.035,49.995,Crop", "cloud or nodata"),
+        ("x,y," + ",".join(map(str, range(5000))) + "\n1,1" * 5000, "20,000,000 cells"),
+        (CLEAN.replace("class", "class,class"), "more than one column"),
         (b"", "needs a header"),
         (bytes(range(256)), "points.csv"),
     ],
+    ids=lambda value: repr(value[:30]),
 )
 def test_an_unclear_csv_file_is_refused_with_its_cause(assess, content, cause):
     assert cause in assess(content, status=1).stderr
@@ -121,6 +124,14 @@ def test_a_legend_renames_merges_leaves_out_and_adds(assess, tmp_path):
     assert result["left_out"] == {"left out by the legend": 1}
     typo = write_rows(tmp_path / "legend.csv", [*rows, ("wet", "Sealkae")])
     assert "Sealkae" in assess(points, "--legend", typo, status=1).stderr
+
+
+@pytest.mark.parametrize("label", ["-1", "2"])
+def test_classes_named_by_numbers_match_only_those_numbers(tmp_path, label):
+    path = write_classes(tmp_path / "map.tif", [[1, 2]], ["1", "311"])
+    points = write_rows(tmp_path / "points.csv", [("x", "y", "class"), (4_321_015, 3_209_985, label)])
+    with pytest.raises(api.GeoinferError, match=f"not classes of the map: '{label}'"):
+        api.assess(path, points)
 
 
 def test_a_raster_on_a_finer_grid(geoinfer, tmp_path):

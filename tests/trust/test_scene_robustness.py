@@ -64,6 +64,21 @@ def test_the_figures_are_those_of_degrade_then_classify(geoinfer, robustness, tm
     assert (read_map(tested["fragility"]) != 25 * times_changed).mean() < 5e-4
 
 
+def test_a_graph_model_is_tested_as_classify_would_run_it(geoinfer, robustness, sample, tmp_path):
+    cube, labels = (sample.with_name(name) for name in ("indian_pines.tif", "indian_pines_labels.tif"))
+    geoinfer(
+        "train", "hyperspectral", cube, "--labels", labels, "-o", tmp_path / "run", "--set", "loop.epochs=3"
+    )
+    model, grid = ("--model", tmp_path / "run" / "model.onnx"), ("--target", "first_third", "--severity", 3)
+    [tested] = robustness(cube, *model, *grid, "--corruption", "kdrop", "--corruption", "mask").json["models"]
+    geoinfer("classify", cube, *model, "-o", tmp_path / "clean.tif")
+    geoinfer("degrade", cube, "-o", tmp_path / "dead.tif", "--corruption", "kdrop", *grid)
+    geoinfer("classify", tmp_path / "dead.tif", *model, "-o", tmp_path / "damaged.tif")
+    kept = (read_map(tmp_path / "damaged.tif") == read_map(tmp_path / "clean.tif")).mean()
+    dead, masked = (row["score"] for row in tested["conditions"])
+    assert dead == pytest.approx(kept) and masked < dead < 1
+
+
 def test_a_large_scene_is_sampled_and_the_report_says_how(robustness, tmp_path):
     classes = np.where(np.random.default_rng(1).random((25, 25)) < 0.3, 1, 3).repeat(64, 0).repeat(64, 1)
     scene = write_scene(tmp_path / "large.tif", painted(classes))

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from geoinfer.errors import GeoinferError
-from geoinfer.labels.legend import loose_name
 from geoinfer.maps.reader import open_map
 from geoinfer.quality.accuracy.census import Census
 from geoinfer.quality.accuracy.comparison import Comparison, Reference, compare
 from geoinfer.quality.accuracy.design import DESIGNS, Design
 from geoinfer.quality.accuracy.figures import counted_figures, estimated_figures
-from geoinfer.quality.accuracy.matching import Legend
+from geoinfer.quality.accuracy.matching import Legend, match_key
 from geoinfer.quality.accuracy.page import accuracy_report
 from geoinfer.quality.report import check_report_path, write_report
 
@@ -94,10 +93,10 @@ def _summary(comparison: Comparison, census: Census) -> dict[str, Any]:
         "left_out": {why: count for why, count in comparison.left_out.items() if count},
         **basis,
         "matched": {
-            label: row["name"]
-            for row in classes
-            for label in row["labels"]
-            if loose_name(label) != loose_name(row["name"])
+            label: one.map_name
+            for one in shared
+            for label in one.labels
+            if one.entries and match_key(label) != match_key(one.map_name)
         },
         **overall,
         "classes": classes,

@@ -28,9 +28,13 @@ class SharedClass:
 
     @property
     def name(self) -> str:
-        has_one_label = len({loose_name(label) for label in self.labels}) == 1
+        has_one_label = len({match_key(label) for label in self.labels}) == 1
         if not self.entries or (len(self.entries) > 1 and has_one_label and not self.labels[0].isdigit()):
             return self.labels[0]
+        return self.map_name
+
+    @property
+    def map_name(self) -> str:
         return " + ".join(entry.name for entry in self.entries)
 
     @property
@@ -54,6 +58,11 @@ class Matching:
         return np.array([table.get(label, LEFT_OUT) for label in labels], np.int16)
 
 
+def match_key(label: str) -> str:
+    """Words may differ in case and spacing, but -1 is not 1."""
+    return loose_name(label) if any(map(str.isalpha, label)) else label
+
+
 def match_classes(
     entries: Sequence[MapClass], labels: Iterable[str], legend: Legend | None, source: Path
 ) -> Matching:
@@ -62,17 +71,19 @@ def match_classes(
     if len(labels) > MAX_CLASSES:
         raise LabelError(f"{source} has over {MAX_CLASSES} different labels. Give another --label-field.")
     names = ", ".join(entry.name for entry in entries)
-    by_name = {loose_name(entry.name): entry for entry in entries} | {entry.name: entry for entry in entries}
-    by_code = {str(entry.code): entry for entry in entries}
+    by_name = {match_key(entry.name): entry for entry in entries} | {entry.name: entry for entry in entries}
+    # Where the classes are themselves named by numbers, a number is a name.
+    is_numbered = all(entry.name.lstrip("-").isdigit() for entry in entries)
+    by_code = {} if is_numbered else {str(entry.code): entry for entry in entries}
 
     def find(text: str, codes: bool) -> MapClass | None:
-        return by_name.get(text) or by_name.get(loose_name(text)) or (by_code.get(text) if codes else None)
+        return by_name.get(text) or by_name.get(match_key(text)) or (by_code.get(text) if codes else None)
 
     # None stands for a label that is left out, and an empty list for one that the map has no class for.
     meanings: dict[str, list[MapClass] | None] = {}
     for label, target in _pairs(legend):
-        key, entry = loose_name(label), find(target, codes=True)
-        if target and not entry and loose_name(target) != key:
+        key, entry = match_key(label), find(target, codes=True)
+        if target and not entry and match_key(target) != key:
             raise LabelError(
                 f"The legend gives {label} as {target}, which the map lacks. Its classes are: {names}."
             )
@@ -80,7 +91,7 @@ def match_classes(
             raise LabelError(f"The legend both leaves out {label} and gives it a class. Keep one of the two.")
         meanings[key] = [*(meanings.get(key) or []), *([entry] if entry else [])] if target else None
 
-    own = {label: find(label, codes=legend is None) for label in labels if loose_name(label) not in meanings}
+    own = {label: find(label, codes=legend is None) for label in labels if match_key(label) not in meanings}
     if unknown := [label for label, entry in own.items() if entry is None]:
         raise LabelError(
             f"{source} has labels that are not classes of the map: {', '.join(map(repr, unknown[:12]))}. "
@@ -91,7 +102,7 @@ def match_classes(
     for key, found in meanings.items():
         if found is not None:
             links.append(
-                SharedClass(tuple(found), tuple(label for label in labels if loose_name(label) == key))
+                SharedClass(tuple(found), tuple(label for label in labels if match_key(label) == key))
             )
     return Matching(_joined([*(SharedClass((entry,), ()) for entry in entries), *links]))
 

@@ -15,7 +15,7 @@ def per_cent(row: dict[str, Any], name: str) -> str:
 def hectares(value: float | None, margin: float | None = None) -> str:
     if value is None:
         return "n/a"
-    decimals = 0 if value >= 1000 else 1 if value >= 10 else 2
+    decimals = 0 if value >= 100 else 1 if value >= 10 else 2
     return f"{value:,.{decimals}f}" + ("" if margin is None else f" ± {margin:,.{decimals}f}")
 
 
@@ -55,12 +55,12 @@ def verdict(result: dict[str, Any]) -> list[str]:
     if weakest := min(notable, key=lambda row: row["users_accuracy"], default=None):
         right = per_cent(weakest, "users_accuracy")
         lines.append(
-            f"The least reliable class is {weakest['name']}: {right} of what is mapped as it is right."
+            f"The least reliable class is {weakest['name']}: {right} of the ground mapped so is right."
         )
     if left_out := result["left_out"]:
         reasons = ", ".join(f"{number:,} {why}" for why, number in left_out.items())
         lines.append(f"{result['unit'].capitalize()} not counted: {reasons}.")
     if result["matched"]:
         pairs = ", ".join(f"{label} as {name}" for label, name in result["matched"].items())
-        lines.append(f"Reference labels were read so: {pairs}.")
+        lines.append(f"Reference labels were matched with map classes: {pairs}.")
     return lines + result["notes"]

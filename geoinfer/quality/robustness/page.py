@@ -113,7 +113,11 @@ def _maps(result: Result, index: int, sheets: Sheets) -> list[Block]:
         Picture(sheets.fragility(index), "Fragility: the share of the corruptions that change a pixel"),
     ]
     if is_sample:
-        where.append(Picture(sheets.locator(index), "Where the blocks lie, with their mean fragility"))
+        where.append(
+            Picture(
+                sheets.locator(index), "Where the blocks lie, with their mean fragility (grey: not tested)"
+            )
+        )
     steps = [("never changes", FRAGILITY_STEPS[0])]
     steps += [(f"{low + 1} to {high}%", FRAGILITY_STEPS[high]) for low, high in pairwise(FRAGILITY_STEPS)]
     after = [
