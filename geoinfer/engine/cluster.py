@@ -1,5 +1,6 @@
 """Running tile tasks on a dask.distributed cluster."""
 
+import itertools
 import logging
 import queue
 import threading
@@ -36,7 +37,13 @@ def active_client() -> Client | None:
     return None
 
 
-def connect(address: str) -> Client:
+@contextmanager
+def connect(address: str) -> Iterator[Client]:
+    with _without_dask_tracebacks(), _client_at(address) as client:
+        yield client
+
+
+def _client_at(address: str) -> Client:
     try:
         if not address:
             raise ValueError("the address is empty")  # Dask would start a cluster of its own
@@ -48,6 +55,23 @@ def connect(address: str) -> Client:
         ) from error
 
 
+@contextmanager
+def _without_dask_tracebacks() -> Iterator[None]:
+    """Dask logs them when a connection breaks, and `Cluster` raises an error that says it all."""
+
+    def is_wanted(record: logging.LogRecord) -> bool:
+        return not record.exc_info or logger.isEnabledFor(logging.DEBUG)
+
+    talkers = [logging.getLogger(f"distributed.{name}") for name in ("client", "batched")]
+    for talker in talkers:
+        talker.addFilter(is_wanted)
+    try:
+        yield
+    finally:
+        for talker in talkers:
+            talker.removeFilter(is_wanted)
+
+
 class Cluster:
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -55,6 +79,8 @@ class Cluster:
         self._placing = threading.Lock()
         self._load: Counter[str] = Counter()  # tiles of the runs in progress, by worker
         self._runs = 0
+        # Earlier scenes first, and their tiles in order. Left to itself, Dask's order is arbitrary.
+        self._priorities = itertools.count(0, -1)
         self._devices: dict[tuple[str, str], str] = {}
         self._deserted_since: float | None = None
         with self._contact():
@@ -102,10 +128,15 @@ class Cluster:
                 key: chosen[index * len(chosen) // len(keys)] for index, key in enumerate(keys) if chosen
             }
             self._load.update(places.values())
+            priorities = defaultdict(int, zip(keys, self._priorities, strict=False))
         futures: list[Future] = []
         try:
-            with dask.annotate(workers=defaultdict(list, places).__getitem__, allow_other_workers=True):
-                futures = self._client.get(graph, keys, sync=False, fifo_timeout="0ms") if keys else []
+            with dask.annotate(
+                workers=defaultdict(list, places).__getitem__,
+                allow_other_workers=True,
+                priority=priorities.__getitem__,
+            ):
+                futures = self._client.get(graph, keys, sync=False) if keys else []
             yield futures
         finally:
             for future in futures:

@@ -103,9 +103,10 @@ def box_tasks(work: Callable[[Any, Box], Any], shared: object, boxes: Sequence[B
     token = uuid4().hex
     shared_node = delayed(shared, name=f"job-{token}", traverse=False)
     call = delayed(work)
-    # Dask takes equal tasks in the order of their keys, and the plan's order spares decoding.
+    # Threads take equal tasks from the highest key down, and the plan's order spares decoding.
     return [
-        call(shared_node, box, dask_key_name=f"tile-{token}-{index:07}") for index, box in enumerate(boxes)
+        call(shared_node, box, dask_key_name=f"tile-{token}-{len(boxes) - index:07}")
+        for index, box in enumerate(boxes)
     ]
 
 
