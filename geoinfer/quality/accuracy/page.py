@@ -29,7 +29,7 @@ ESTIMATED = (
 def accuracy_report(result: dict[str, Any], stored: StoredMap) -> Report:
     classes = result["classes"]
     columns, rows = class_table(result)
-    named = [
+    named: list[list[str | Cell]] = [
         [Cell(name, swatch=row["colour"]), *rest] for row, (name, *rest) in zip(classes, rows, strict=True)
     ]
     by_class: list[Block] = [Table(columns, named), MEANING + (ESTIMATED if result["design"] else "")]

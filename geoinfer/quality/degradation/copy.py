@@ -169,8 +169,9 @@ def _describe_bands(raster: DatasetWriter, scene: Scene) -> None:
         positions |= zip(scene.absent, unclaimed, strict=True)
     scales, offsets = [1.0] * len(layers), [0.0] * len(layers)
     for band in scene.bands:
-        if (position := positions.get(band.name)) is None:
+        if band.name not in positions:
             continue
+        position = positions[band.name]
         labels[position], scales[position], offsets[position] = band.name, band.scale, band.offset
         if band.wavelength:
             raster.update_tags(position + 1, wavelength=band.wavelength, wavelength_units="nanometers")

@@ -39,7 +39,7 @@ def robustness_report(result: Result, title: str, sheets: Sheets | None) -> Repo
         sections.append(_comparisons(result))
     for index, model in enumerate(result["models"]):
         prefix = f"{model['name']}: " if len(result["models"]) > 1 else ""
-        parts = {"Score by severity": [_severity_charts(result, model)]}
+        parts: dict[str, list[Block]] = {"Score by severity": [_severity_charts(result, model)]}
         if sheets is None:
             parts["Classes"] = [_chip_classes(model)]
         else:
@@ -147,7 +147,7 @@ def _severity_charts(result: Result, model: Result) -> Charts:
 
 
 def _map_classes(model: Result) -> Table:
-    rows = [
+    rows: list[list[str | Cell]] = [
         [
             Cell(row["name"], swatch=row["colour"]),
             ", ".join(f"{name} {share:.1%}" for name, share in list(row["becomes"].items())[:MOST_CHANGES]),
@@ -167,7 +167,7 @@ def _map_classes(model: Result) -> Table:
 
 
 def _chip_classes(model: Result) -> Table:
-    rows = [
+    rows: list[list[str | Cell]] = [
         [
             Cell(row["name"], swatch=row["colour"]),
             f"{row['chips']:,}",

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from geoinfer.engine.execution import box_tasks, run_tasks, usable_cpus
 from geoinfer.engine.job import MapJob
 from geoinfer.errors import SceneError
+from geoinfer.grid import Box
 from geoinfer.maps.cog import cog_writer
 from geoinfer.maps.header import MapHeader
 from geoinfer.quality.degradation.targets import Targets
@@ -63,7 +66,7 @@ def survey_scene(
                     "Test a clear scene, or pass --no-cloud-mask."
                 )
 
-    results = [
+    results: list[dict[str, Any]] = [
         {"name": name} | tally.summary(len(blocks.boxes))
         for name, tally in zip(model_names(models), tallies, strict=True)
     ]
@@ -87,7 +90,9 @@ def survey_scene(
     }, sheets
 
 
-def _fragility_writer(path: Path, job: MapJob, plan: Plan) -> Any:
+def _fragility_writer(
+    path: Path, job: MapJob, plan: Plan
+) -> AbstractContextManager[Callable[[Box, np.ndarray], None]]:
     tags = MapHeader.of(job).provenance | {"GEOINFER_FRAGILITY_VERSION": str(RASTER_VERSION)}
     threads = plan.workers or usable_cpus()
     return cog_writer(path, job.grid, "fragility (%)", tags, FRAGILITY_LEGEND, threads, nodata=UNMEASURED)

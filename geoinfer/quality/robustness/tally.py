@@ -55,7 +55,7 @@ class ChangeTally:
 
     def _legend(self) -> dict[str, str]:
         """The colour of each class that is on any of the maps."""
-        seen = self._changes.any(axis=(0, 2)) | self._changes.any(axis=(0, 1))[:-1]
+        seen = self._changes.sum(axis=(0, 2)) + self._changes.sum(axis=(0, 1))[:-1]
         return {entry.name: entry.colour for entry in compress(self._model.card.legend, seen)}
 
     def _margin(self, block_count: int) -> float:
@@ -95,7 +95,7 @@ class ChangeTally:
 
 
 def _largest_change(changes: np.ndarray, names: Sequence[str]) -> dict[str, Any] | None:
-    moved = changes * (1 - np.eye(*changes.shape, dtype=int))
+    moved = changes * (1 - np.eye(len(changes), len(names), dtype=np.int64))
     before, after = divmod(int(moved.argmax()), moved.shape[1])
     share = float(moved[before, after] / changes.sum())
     return {"from": names[before], "to": names[after], "share": share} if share else None

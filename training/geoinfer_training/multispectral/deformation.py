@@ -92,18 +92,11 @@ def deformation_section(analysis: dict[str, Any]) -> Section:
     title, fits, points = "Relation deformation", analysis["corruptions"], analysis["points"]
     if not points:
         return Section(title, ["The model has only visible bands, which the corruptions spare."])
-    series = [
-        Series(
-            FAMILY_NAMES[family],
-            *(
-                [point[name] for point in points if point["corruption"] == family]
-                for name in ("deformation", "f1_drop")
-            ),
-            line=False,
-        )
-        for family in fits
-        if family != "all"
-    ]
+    series = []
+    for family in dict.fromkeys(point["corruption"] for point in points):
+        own = [point for point in points if point["corruption"] == family]
+        x, y = ([point[name] for point in own] for name in ("deformation", "f1_drop"))
+        series.append(Series(FAMILY_NAMES[family], x, y, line=False))
     if (overall := fits["all"])["slope"] is not None:
         ends = [extreme(point["deformation"] for point in points) for extreme in (min, max)]
         line = [overall["f1_drop"] + overall["slope"] * (end - overall["deformation"]) for end in ends]
