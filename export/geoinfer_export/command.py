@@ -22,7 +22,7 @@ def describe(result: dict[str, Any]) -> str:
 
 def _comparison(result: dict[str, Any]) -> dict[str, str | None]:
     card, before, after = result["card"], result["source_accuracy"], result["accuracy"]
-    spared = f", {result['float_layers']} layers left in float" if result["float_layers"] else ""
+    spared = f" but for {result['float_layers']} layer(s) in float" if result["float_layers"] else ""
     reach = f"window {card['window']} px" if card["window"] else f"halo {card['halo']} px"
     blocks = f", in fixed blocks of {card['block']} px" if card["block"] else ""
     samples = f"{result['samples']:,} {'windows' if card['window'] else 'cells'}"
@@ -34,7 +34,7 @@ def _comparison(result: dict[str, Any]) -> dict[str, str | None]:
         "accuracy": "not measured: there are no labels"
         if after is None
         else f"{after:.2%} (source {before:.2%}, {100 * (after - before):+.2f} points)",
-        "size": f"{result['bytes'] / 1e6:.2f} MB (source {result['source_bytes'] / 1e6:.2f} MB)",
+        "size": f"{result['bytes'] / 1e6:.2f} MB (float source {result['source_bytes'] / 1e6:.2f} MB)",
         "speed": f"{speed:.3g} Mpx/s on one core (source {source_speed:.3g}, x {speed / source_speed:.2f})",
     }
 

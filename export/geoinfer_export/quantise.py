@@ -11,12 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnxruntime import quantization
 
 from geoinfer.runtimes.pieces import full_batches
 from geoinfer_export.samples import Samples
 
 WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+ERRORS_ONLY = 3
 
 
 class Spared(NamedTuple):
@@ -40,20 +42,23 @@ class _Feeds(quantization.CalibrationDataReader):
 
 def quantise(graph: onnx.ModelProto, samples: Samples) -> onnx.ModelProto:
     """Every layer in int8."""
-    return next(int8_forms(graph, samples))[0]
+    return next(int8_forms(graph, samples, Spared()))[0]
 
 
-def int8_forms(graph: onnx.ModelProto, samples: Samples) -> Iterator[tuple[onnx.ModelProto, Spared]]:
+def int8_forms(
+    graph: onnx.ModelProto, samples: Samples, fastest: Spared
+) -> Iterator[tuple[onnx.ModelProto, Spared]]:
     """From the fastest to the most faithful: QDQ, with uint8 activations whose ranges come from `samples`."""
     with tempfile.TemporaryDirectory() as folder:
         plain, folded, result = (Path(folder, f"{name}.onnx") for name in ("plain", "folded", "int8"))
         onnx.save(graph, plain)
+        onnxruntime.set_default_logger_severity(ERRORS_ONLY)
         # Without folding first, the int8 graph is slower than the float one.
         quantization.quant_pre_process(plain, folded, skip_symbolic_shape=True)
         depths = _name_nodes(folded)
         deepest = max(depths.values())
-        choices = Spared(), Spared(1, 1), Spared(max(1, deepest // 3), max(1, deepest // 4))
-        for spared in dict.fromkeys(choice for choice in choices if sum(choice) < max(1, deepest)):
+        choices = fastest, Spared(1, 1), Spared(max(1, deepest // 3), max(1, deepest // 4))
+        for spared in [choice for choice in dict.fromkeys(choices) if sum(choice) < deepest] or [Spared()]:
             lowest = spared.first + 1 if spared.first else 0
             with _quiet_root_logger():
                 quantization.quantize_static(

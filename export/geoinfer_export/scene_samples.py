@@ -11,24 +11,33 @@ from geoinfer.engine.predictor import make_predictor
 from geoinfer.engine.view import View
 from geoinfer.errors import SceneError
 from geoinfer.grid import Box
+from geoinfer.models.card import ModelCard
 from geoinfer.models.choice import choose_model
 from geoinfer.models.model import Model
-from geoinfer.runtimes.onnx_runtime import CpuRuntime
 from geoinfer.scenes import Scene
 from geoinfer_export.samples import Call, Samples
 
-MAX_PLACES, MAX_TRIES = 32, 1024
+MAX_PLACES, MAX_TRIES = 48, 1024
 MAX_PIXELS = 2**22
 WINDOWS_ACROSS = 4
 DENSE_SIDE = 64
 
 
-class _Recorder(CpuRuntime):
-    calls: list[Call]
+class _Recorder:
+    """A runtime that keeps its inputs and answers nothing in particular."""
+
+    device = "none"
+    batch_pixels = MAX_PIXELS
+
+    def __init__(self, card: ModelCard) -> None:
+        self._card = card
+        self.calls: list[Call] = []
 
     def run(self, batch: np.ndarray, *others: np.ndarray) -> np.ndarray:
         self.calls.append((batch.copy(), *others))
-        return super().run(batch, *others)
+        card = self._card
+        cells = [] if card.window else [(length - 2 * card.halo) // card.stride for length in batch.shape[2:]]
+        return np.zeros((len(batch), len(card.classes), *cells), np.float32)
 
 
 def scene_samples(scene: Scene, model: Model) -> tuple[Samples, Samples]:
@@ -39,11 +48,12 @@ def scene_samples(scene: Scene, model: Model) -> tuple[Samples, Samples]:
         raise SceneError(
             f"{scene.source} has too little data to take samples from. Give another --calibrate."
         )
-    return _batched(places[::2], rng), _batched(places[1::2] or places, rng)
+    checks = [place for number, place in enumerate(places) if number % 3]
+    return _batched(places[::3], rng), _batched(checks or places, rng)
 
 
 def _record(scene: Scene, model: Model, rng: np.random.Generator) -> Iterator[list[Call]]:
-    card, view, recorder = model.card, View.of(scene, model), _Recorder(model.content, model.source)
+    card, view = model.card, View.of(scene, model)
     predictor = make_predictor(model, card.window)
     side = card.window * WINDOWS_ACROSS if card.window else DENSE_SIDE + -DENSE_SIDE % card.alignment
     side = card.graph.settings.block if card.graph else card.block or side
@@ -56,7 +66,7 @@ def _record(scene: Scene, model: Model, rng: np.random.Generator) -> Iterator[li
         cells = Box(top, left, top + across, left + across).overlap(extent)
         patch = view.read(predictor.footprint(view, cells))
         if patch.valid.any():
-            recorder.calls = []
+            recorder = _Recorder(card)
             predictor.score(recorder, view, cells, patch)
             yield recorder.calls
             found, pixels = found + 1, pixels + Samples.unlabelled(recorder.calls).pixels

@@ -125,7 +125,7 @@ def _first_faithful(
     source: Source, precision: str, calibration: Samples, checks: Samples, wanted: Answers, name: str
 ) -> tuple[Model, Spared, Answers]:
     best = 0.0
-    for graph, spared in _forms(source.graph, precision, calibration):
+    for graph, spared in _forms(source, precision, calibration):
         model = _model(graph, source.card, precision, name)
         answers = Answers.of(CpuRuntime(model.content, f"The {precision} form of {name}").run, checks)
         agreement = wanted.agreement(answers)
@@ -139,12 +139,11 @@ def _first_faithful(
     )
 
 
-def _forms(
-    graph: onnx.ModelProto, precision: str, samples: Samples
-) -> Iterator[tuple[onnx.ModelProto, Spared]]:
+def _forms(source: Source, precision: str, samples: Samples) -> Iterator[tuple[onnx.ModelProto, Spared]]:
     if precision == "int8":
-        return int8_forms(graph, samples)
-    return iter([(to_half(graph) if precision == "fp16" else graph, Spared())])
+        # The last layer of a window classifier is next to no work.
+        return int8_forms(source.graph, samples, Spared(last=1 if source.card.window else 0))
+    return iter([(to_half(source.graph) if precision == "fp16" else source.graph, Spared())])
 
 
 def _model(graph: onnx.ModelProto, card: ModelCard, precision: str, name: str) -> Model:

@@ -27,5 +27,6 @@ def probe_inputs(card: ModelCard, count: int, rng: np.random.Generator) -> tuple
         side = GRAPH_SIDE + 2 * card.halo
         components = patchwork((card.graph.spectra.component_count, side, side), rng)
         return Block.of(components, np.ones((GRAPH_SIDE, GRAPH_SIDE), bool), card.graph).inputs()
-    side = card.window or DENSE_CORE + -DENSE_CORE % card.alignment + 2 * card.halo
+    core = min(DENSE_CORE, card.block or DENSE_CORE)
+    side = card.window or core + -core % card.alignment + 2 * card.halo
     return (np.abs(0.2 + 0.08 * patchwork((count, len(card.bands), side, side), rng)),)

@@ -71,8 +71,16 @@ def _gpu_runtime(model: Model, device: str) -> Runtime:
     kind.check(model)
     probe = probe_inputs(model.card, 2, np.random.default_rng(0))
     for form, reference in gpu.gpu_forms(model.content):
-        runtime = kind(form, model)
-        wanted, found = cpu_runtime(reference, model.source).run(*probe), runtime.run(*probe)
+        wanted = cpu_runtime(reference, model.source).run(*probe)
+        try:
+            runtime = kind(form, model)
+            found = runtime.run(*probe)
+        except DeviceError as error:
+            failure = error
+            continue
         if found.shape == wanted.shape and np.abs(found - wanted).mean() <= TOLERANCE * wanted.std():
             return runtime
-    raise DeviceError("Its scores there differ from the CPU's. Export it as fp32, or use another --device.")
+        failure = DeviceError(
+            "Its scores there differ from the CPU's. Export it as fp32, or use another device."
+        )
+    raise failure
