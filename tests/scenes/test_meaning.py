@@ -187,3 +187,8 @@ def test_dead_bands_do_not_pass_for_b8a_in_an_unnamed_stack(shared, tmp_path):
         numbers = raster.read()
     numbers[-2:] = 0
     assert open_scene(save(tmp_path / "s.tif", numbers)).absent == ("B11", "B12")
+
+
+def test_8_bit_colour_spread_over_11_bits_is_restored(photo, tmp_path):
+    scene = open_scene(save(tmp_path / "p.tif", np.rint(photo / 255 * 2047).astype(np.uint16)))
+    np.testing.assert_allclose(read_all(scene, ("red", "green", "blue")).values, photo / 255, atol=0.003)

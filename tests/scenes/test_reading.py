@@ -49,15 +49,14 @@ def test_any_window_of_mixed_resolutions_is_that_cut_of_the_whole(staggered, top
 @pytest.fixture
 def decoded(monkeypatch):
     """Pixels decoded so far, by the index of the band."""
-    counts, read = Counter(), gdal_store._read
-    calls = []
+    calls, read = [], gdal_store._read
 
     def counting(dataset, indexes, box):
         calls.append(dict.fromkeys(indexes, box.shape[0] * box.shape[1]))
         return read(dataset, indexes, box)
 
     monkeypatch.setattr(gdal_store, "_read", counting)
-    return lambda: sum(map(Counter, calls), counts)
+    return lambda: sum(map(Counter, calls), Counter())
 
 
 def read_in_threads(scene, bands):
@@ -92,6 +91,15 @@ def test_eight_threads_decode_each_block_once(stack, tmp_path, decoded, monkeypa
     path = save(tmp_path / "s.tif", numbers, ESA, compress="zstd", zstd_level=1, **LAYOUTS[layout])
     assert np.array_equal(read_in_threads(open_scene(path, AS_STORED), TEN), pick(numbers, TEN))
     assert max(decoded().values()) == numbers[0].size
+
+
+def test_eight_threads_read_a_vrt(stack, tmp_path):
+    numbers = np.tile(stack, (1, 4, 4))
+    forms.band_folder(tmp_path, numbers, bands=TEN, tiled=True, compress="zstd", zstd_level=1)
+    files = {f"{band}.tif": forms.METRES[band] // 10 for band in TEN}
+    scene = open_scene(forms.vrt(tmp_path / "s.vrt", files, numbers.shape[1:]), AS_STORED)
+    CHUNKS.reset()
+    assert np.array_equal(read_in_threads(scene, TEN), pick(numbers, TEN))
 
 
 def test_bands_that_nobody_asks_for_are_not_decoded(stack, tmp_path, decoded):

@@ -155,9 +155,8 @@ class Radiometry:
         values = self._values()
         if values.max() <= 1 and np.percentile(values, 99.9) > 0.5:
             return (self._all(1), "the colours run from 0 to 1"), unshifted
-        are_whole = bool((values % 1 == 0).all())
-        step = int(np.gcd.reduce(values.astype(np.int64))) if are_whole else 1
-        if 64 <= values.max() / step <= 255:
+        step = _level_spacing(values)
+        if 64 <= values.max() / step < 255.5:
             return (self._all(1 / (255 * step)), "the colours have 8 bits, in a wider type"), unshifted
         visible = [values for name, values in self.measured.items() if name != "nir"]
         low, high = map(float, np.nanpercentile(visible or values, [0.1, 99.9]))
@@ -166,6 +165,12 @@ class Radiometry:
         scale = (_STRETCHED_HIGH - _STRETCHED_LOW) / (high - low)
         reason = f"colour deeper than 8 bits is stretched from {low:g} to {high:g}, once for the scene"
         return (self._all(scale), reason), (self._all(_STRETCHED_LOW - low * scale), "the stretch needs it")
+
+
+def _level_spacing(values: np.ndarray) -> float:
+    """The step between neighbouring values, which rounding may have left uneven."""
+    gaps = np.diff(np.unique(values).astype(np.float64))
+    return float(gaps[gaps < 1.5 * gaps.min()].mean()) if gaps.size else 1.0
 
 
 def _span(factors: dict[str, float]) -> str:

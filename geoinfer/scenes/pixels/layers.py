@@ -82,7 +82,9 @@ def make_room(layers: Sequence[Layer], tile_height: int) -> None:
     needed = 0.0
     for layer in {(layer.store, layer.store.interleaved or layer): layer for layer in layers}.values():
         store, step = layer.store, abs(layer.placement.e) if layer.placement else 1
-        rows = max(2.1 * store.chunk_shape[0], 2 * tile_height * step)
+        # Strips are thin, so a row of tiles shares little more than its halo with the next.
+        tile_rows = 1.3 if store.block_shape[1] >= store.shape[1] else 2
+        rows = max(2.1 * store.chunk_shape[0], tile_rows * tile_height * step)
         columns = max(store.block_shape[1], _PANEL_WIDTH * step)
         needed += min(rows, store.shape[0]) * min(columns, store.shape[1]) * store.pixel_bytes
     CHUNKS.budget = max(CHUNKS.budget, min(int(needed), MAX_CACHE_BYTES))

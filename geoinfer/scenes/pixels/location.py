@@ -22,7 +22,7 @@ from geoinfer.scenes.pixels.scratch import scratch_copy
 
 # Only formats that hold their own pixels: many of GDAL's others name files or servers to read from.
 SELF_CONTAINED = ("GTiff", "JP2OpenJPEG")
-LOCAL_DRIVERS = (*SELF_CONTAINED, "PNG", "JPEG", "WEBP", "BMP", "HFA", "ENVI", "EHdr")
+LOCAL_DRIVERS = (*SELF_CONTAINED, "PNG", "JPEG", "WEBP", "BMP", "HFA", "ENVI")
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 
 _SETTINGS = {

@@ -11,6 +11,7 @@ from geoinfer.errors import SceneError
 from geoinfer.scenes import sentinel2
 from geoinfer.scenes.delivery import Delivery
 from geoinfer.scenes.meaning.labels import is_auxiliary, mask_kind
+from geoinfer.scenes.readers import envi
 from geoinfer.scenes.readers.band_files import join_bands
 from geoinfer.scenes.readers.package import Package
 from geoinfer.scenes.readers.raster import read_raster
@@ -69,7 +70,7 @@ def read_band_folder(package: Package) -> Delivery:
             f"{package.source} holds band {label} more than once ({first}, {second}). "
             "Put each scene in a folder of its own."
         )
-    parts = {label: read_raster(package.locate(path)) for label, path in files}
+    parts = {label: read_raster(package.locate(path), envi.amend) for label, path in files}
     is_landsat = any(re.search("BQA|QA_PIXEL", path) for path in package.paths)
     platform = "Landsat" if is_landsat else next(iter(parts.values())).platform
     return join_bands(parts, name=package.name, source=package.source, platform=platform)
