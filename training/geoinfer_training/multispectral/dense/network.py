@@ -4,43 +4,15 @@ from __future__ import annotations
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-STRIDE = 4
+from geoinfer_training.multispectral.dense.stem import STEM_WIDTH, STRIDE, Stem
+
 ALIGNMENT = 8
 HALO = 20
 
-STEM_WIDTH = 96
 LOCAL_WIDTH = 64
 CONTEXT_WIDTH = 96
 HEAD_WIDTH = 48
-
-# Typical centre and inverse spread of the square root of reflectance.
-CENTRE = 0.35
-GAIN = 6.0
-
-
-class Stem(nn.Module):
-    """Reflectance to one feature vector for each 4 x 4 px cell.
-
-    This is the only work at full resolution, so it is shaped for ONNX Runtime: Sqrt is several times
-    as fast as Log, and the normalisation is folded into the weights.
-    """
-
-    def __init__(self, bands: int) -> None:
-        super().__init__()
-        self.convolution = nn.Conv2d(STRIDE * bands, STEM_WIDTH, (STRIDE, 1))
-
-    def forward(self, reflectance: Tensor) -> Tensor:
-        count, bands, height, width = reflectance.shape
-        # Abs, not a clamp: slightly negative water must not look like an absent band.
-        roots = reflectance.abs().sqrt()
-        # Four neighbours become channels, free of cost in channels-last memory: the fast int8
-        # convolution needs a channel count that four divides.
-        packed = roots.permute(0, 2, 3, 1).reshape(count, height, width // STRIDE, STRIDE * bands)
-        weight = self.convolution.weight * GAIN
-        bias = self.convolution.bias - CENTRE * weight.sum((1, 2, 3))
-        return functional.conv2d(packed.permute(0, 3, 1, 2), weight, bias, (STRIDE, 1)).relu_()
 
 
 class DenseNetwork(nn.Module):
