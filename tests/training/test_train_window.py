@@ -55,6 +55,8 @@ def test_a_killed_run_resumes_to_a_model_that_evaluate_agrees_with(geoinfer, chi
         geoinfer("evaluate", run / "model.onnx", chips, "--json").json["confusion"]
         == result.json["confusion"]
     )
+    assert result.json["relation_deformation"]["clean_macro_f1"] == pytest.approx(result.json["macro_f1"])
+    assert "Relation deformation" in (run / "report.html").read_text()
     card = load_model(run / "model.onnx").card
     assert (sorted(card.bands), card.pixel_size, card.window) == (sorted(TEN_BANDS), 10, 64)
 
@@ -77,6 +79,7 @@ def test_a_run_is_fine_tuned_to_the_codes_of_a_label_raster(geoinfer, resumed, s
         file.write(codes, 1)
     arguments = ["--labels", tmp_path / "labels.tif", "--init", resumed[0], "-o", tmp_path / "run", "--json"]
     changes = ["--set", "loop.epochs=3", "--set", "data.windows_per_class=48", "--set", "data.window=32"]
+    changes += ["--set", "objective.report_deformation=false"]
     report = geoinfer("train", "multispectral", sample, *arguments, *changes).json
     geoinfer("classify", sample, "--model", report["model"], "-o", tmp_path / "map.tif")
     found = read_map(tmp_path / "map.tif")
@@ -99,6 +102,7 @@ def test_two_processes_train_from_a_manifest_with_pictures_and_unlabelled_chips(
     np.save(tmp_path / "l2a.npy", np.load(shared("l2a_chips") / "chips.npy")[:8])
     (tmp_path / "recipe.toml").write_text(
         'extends = "eurosat"\nnetwork = {rgb_backbone = "dense", pretrained = false}\nloop.epochs = 4\n'
+        "objective.report_deformation = false\n"
         '[extra]\npictures = "pictures.csv"\npicture_batch_size = 8\nunlabelled_l2a = "l2a.npy"\n'
     )
     with socket.create_server(("127.0.0.1", 0)) as spare:

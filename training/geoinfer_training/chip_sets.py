@@ -22,6 +22,7 @@ from geoinfer.models.card import MapClass
 from geoinfer.outputs import writing
 from geoinfer.quality.chip_lists import LabelledChip, list_chips
 from geoinfer.quality.chip_reading import check_chip_size, read_chip
+from geoinfer.quality.corruptions import BAND_GROUPS
 from geoinfer.scenes import Scene, open_chips
 from geoinfer_training.errors import TrainingError
 from geoinfer_training.job import Job
@@ -84,7 +85,7 @@ def load_chip_sets(
         raise TrainingError(f"{job.source} {cause}. Give training chips of every class, and of at least two.")
     log.info("Reading %d chips of %d classes.", len(listed), len(classes))
     scenes = list(open_chips([chip.path for chip in listed], job.reading))
-    bands = tuple(bands) or usual_bands(scenes[0])
+    bands = usual_bands(scenes[0], bands)
     [(side, _)] = Counter(min(scene.grid.shape) for scene in scenes).most_common(1)
     for scene in scenes:
         check_chip_size(scene)
@@ -118,8 +119,10 @@ def store_chips(chips: Iterable[np.ndarray], shape: tuple[int, int, int, int], n
         return np.memmap(file, np.float16, "r", shape=shape)
 
 
-def usual_bands(scene: Scene) -> tuple[str, ...]:
-    return tuple(band.name for band in scene.bands if band.name not in (*ATMOSPHERIC_BANDS, *scene.absent))
+def usual_bands(scene: Scene, wanted: Sequence[str] = ()) -> tuple[str, ...]:
+    """`wanted`, or else the scene's live bands. The visible ones lead, as the dense backbone expects."""
+    live = [band.name for band in scene.bands if band.name not in (*ATMOSPHERIC_BANDS, *scene.absent)]
+    return tuple(sorted(dict.fromkeys(wanted or live), key=lambda band: band not in BAND_GROUPS["vis"]))
 
 
 def common_pixel_size(scenes: Sequence[Scene]) -> float | None:

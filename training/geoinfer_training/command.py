@@ -9,6 +9,7 @@ import click
 
 from geoinfer.cli.options import Command, overwrite_option, reporting, scene_options
 from geoinfer.cli.score_text import describe_scores
+from geoinfer.cli.seed import seed_option
 from geoinfer_training.training import METHODS, train
 
 if TYPE_CHECKING:
@@ -28,9 +29,7 @@ def run_options(run: Command) -> Command:
         click.option(
             "--init", metavar="RUN|NAME", help="Start from the weights of a run or a shipped model."
         ),
-        click.option(
-            "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Seed of every random choice."
-        ),
+        seed_option,
         scene_options,
         overwrite_option,
     ]

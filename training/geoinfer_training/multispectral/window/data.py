@@ -90,7 +90,7 @@ def _scene_windows(job: Job, path: Path, settings: DataSettings) -> ChipSets:
     """Windows round labelled pixels, as many of each class as it allows. The centre gives the class."""
     scene = open_scene(job.source, job.reading)
     labels = read_labels(path, scene.grid, job.label_field)
-    bands, side = settings.bands or usual_bands(scene), settings.window
+    bands, side = usual_bands(scene, settings.bands), settings.window
     train, validation = split_scene(
         scene,
         labels,

@@ -14,6 +14,7 @@ from geoinfer_training.chip_sets import Chips
 from geoinfer_training.loop import mixed_precision
 from geoinfer_training.method import Batch, Epoch, Method
 from geoinfer_training.multispectral.degradation import degrade
+from geoinfer_training.multispectral.losses import group_view, relation_descriptor
 from geoinfer_training.multispectral.window.augmentation import augment
 from geoinfer_training.multispectral.window.data import PICTURE_ORDER, WindowData
 from geoinfer_training.multispectral.window.network import WindowClassifier
@@ -85,6 +86,14 @@ class WindowMethod(Method):
     def logits(self, values: np.ndarray, device: torch.device) -> np.ndarray:
         batches = (torch.from_numpy(batch).to(device) for batch in self.model_inputs(values))
         return torch.cat([self.network(batch).float().cpu() for batch in batches]).numpy()
+
+    @torch.no_grad()
+    def classes_and_relations(self, chips: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each chip's class and its relation descriptor."""
+        batch = torch.from_numpy(chips).to(self.network.prototypes.device)
+        views = (group_view(batch, self.data.sets.bands, group) for group in self.objective.groups)
+        relations = relation_descriptor([self.network.multispectral(view) for view in views])
+        return self.network(batch).argmax(dim=1).cpu().numpy(), relations.cpu().numpy()
 
     def _label_unlabelled(self, epoch: Epoch) -> Chips | None:
         """Self-training: the unlabelled chips that the network is now sure of, with its answers."""

@@ -71,6 +71,7 @@ class ObjectiveSettings(Settings):
     ramp_epochs: int = Field(default=5, ge=1)
     relation_weight: float = Field(default=1.0, ge=0)
     baseline_weight: float = Field(default=0.2, ge=0)
+    report_deformation: bool = True
 
 
 class CardSettings(Settings):

@@ -22,6 +22,7 @@ from geoinfer_training.errors import TrainingError
 from geoinfer_training.job import Job
 from geoinfer_training.loop import fit
 from geoinfer_training.method import Epoch
+from geoinfer_training.multispectral.deformation import analyse_deformation, deformation_section
 from geoinfer_training.multispectral.degradation import CHOICES
 from geoinfer_training.multispectral.dense.legend import CLASSES
 from geoinfer_training.multispectral.window.data import load_data
@@ -53,21 +54,26 @@ def train(job: Job) -> dict[str, Any]:
         history = fit(method, settings.loop, run)
         if not run.process.is_main:
             return {}
-        _calibrate(method, run)
+        scores = _calibrate(method, run)
         shape = {"trainer": "window", "bands": data.sets.bands, "network": settings.network.model_dump()}
         save_tensors(run.folder / WEIGHTS, network.state_dict(), shape | {"classes": names})
         # The ranges of an int8 model must hold what training showed it, not only clean chips.
         ranges, held = _varied_inputs(method, run, len(sample)), data.sets.validation
         kept = Samples.of(held.values[few_of(len(held))], held.labels[few_of(len(held))])
-        write_model(network, _card(job, method), run.folder / MODEL, ranges, kept)
-        return run.finish(
-            {
-                "model": str(run.folder / MODEL),
-                "parameters": sum(parameter.numel() for parameter in network.parameters()),
-                "seconds_per_epoch": float(np.mean([entry["seconds"] for entry in history])),
-                **_scores(run.folder / MODEL, method),
-            }
+        write_model(network, _card(job, method, scores), run.folder / MODEL, ranges, kept)
+        report = {
+            "model": str(run.folder / MODEL),
+            "parameters": sum(parameter.numel() for parameter in network.parameters()),
+            "seconds_per_epoch": float(np.mean([entry["seconds"] for entry in history])),
+            **_scores(run.folder / MODEL, method),
+        }
+        if not (held and settings.objective.report_deformation and "relation" in method.objective.terms):
+            return run.finish(report)
+        network.to(run.process.device)
+        analysis = analyse_deformation(
+            method.classes_and_relations, held.values, held.labels, data.sets.bands, job.seed
         )
+        return run.finish(report | {"relation_deformation": analysis}, [deformation_section(analysis)])
 
 
 def _shaped_like(notes: dict[str, Any], settings: WindowSettings, init: str) -> WindowSettings:
@@ -90,17 +96,23 @@ def _start_from(
     network.load_state_dict(own | taken)
 
 
-def _calibrate(method: WindowMethod, run: Run) -> None:
-    sets, device = method.validation_sets().values(), run.process.device
+def _calibrate(method: WindowMethod, run: Run) -> dict[str, float]:
+    """Set the network's temperature, and give its accuracy on each validation set for the card."""
+    sets, device = method.validation_sets(), run.process.device
     if not sets:
-        log.warning(
-            "There is no validation data, so the model has no scores and its confidence is uncalibrated."
-        )
-        return
+        log.warning("There is no validation data, so the model has no scores and is not calibrated.")
+        return {}
     method.network.to(device)
-    logits = np.concatenate([method.logits(chips.values, device) for chips in sets])
+    logits = {prefix: method.logits(chips.values, device) for prefix, chips in sets.items()}
+    labels = [chips.labels for chips in sets.values()]
     method.network.cpu()
-    method.network.logit_scale /= fit_temperature(logits, np.concatenate([chips.labels for chips in sets]))
+    method.network.logit_scale /= fit_temperature(
+        np.concatenate(list(logits.values())), np.concatenate(labels)
+    )
+    return {
+        f"float_{prefix}accuracy": round(float(np.mean(logits[prefix].argmax(axis=1) == chips.labels)), 4)
+        for prefix, chips in sets.items()
+    }
 
 
 def _varied_inputs(method: WindowMethod, run: Run, count: int) -> np.ndarray:
@@ -112,7 +124,7 @@ def _varied_inputs(method: WindowMethod, run: Run, count: int) -> np.ndarray:
     return rng.permutation(inputs)[:count]
 
 
-def _card(job: Job, method: WindowMethod) -> ModelCard:
+def _card(job: Job, method: WindowMethod, scores: dict[str, float]) -> ModelCard:
     sets, settings = method.data.sets, method.settings
     window = sets.train.values.shape[-1]
     colours = {entry.name: entry.colour for entry in CLASSES}
@@ -129,6 +141,7 @@ def _card(job: Job, method: WindowMethod) -> ModelCard:
         window=window,
         stride=window if window % 2 else window // 2,
         precision=settings.card.precision,
+        scores=scores,
         picture_range=settings.extra.picture_range if method.data.pictures else None,
         trained_on=settings.card.trained_on
         or f"{len(sets.train)} chips of {Path(job.source).resolve().name}",
