@@ -48,6 +48,13 @@ class Entry(BaseModel):
     files: dict[str, str] = {}
     fingerprint: str | None = None
     claim: Claim | None = None
+    # After a failure: the entry of the map that is still on disk. A mistyped option then costs no redoing.
+    kept: Entry | None = None
+
+    @property
+    def written(self) -> Entry | None:
+        """The entry that describes the files on disk, if the batch ever wrote any."""
+        return self if self.outcome == "mapped" else self.kept
 
 
 class _Versioned(BaseModel):
@@ -70,6 +77,12 @@ class Record:
             file.write(_line(entry))
             file.flush()
             self.entries[entry.source] = entry
+
+    def files(self) -> set[Path]:
+        """All that the batch has written, resolved."""
+        written = filter(None, (entry.written for entry in self.entries.values()))
+        files = [self.path, *(self.path.parent / file for entry in written for file in entry.files.values())]
+        return {file.resolve() for file in files}
 
     def compact(self) -> None:
         """Keep only the line that counts for each scene."""

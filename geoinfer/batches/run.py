@@ -1,6 +1,7 @@
 """A batch from start to end: what `geoinfer batch` does."""
 
 import logging
+import os
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -26,6 +27,7 @@ from geoinfer.maps.production import describe_job, job_source
 from geoinfer.maps.writer import WriteOptions, check_map_name
 from geoinfer.models.choice import choose_model
 from geoinfer.models.model import Model, load_model
+from geoinfer.outputs import check_target
 from geoinfer.scenes import ReadOptions
 
 logger = logging.getLogger(__name__)
@@ -56,12 +58,15 @@ def run_batch(named: Iterable[Any], folder: Path, options: BatchOptions) -> dict
 
     # GDAL's cache size belongs to the process, and each thread restores what it found.
     with rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES), open_record(folder) as record:
-        sources = find_sources(named, _own_files(record, options.mosaic))
+        # Maps may be written among the scenes, where the next run must not take them for more.
+        own_files = record.files()
+        named = [entry for entry in named if not _is_among(entry, own_files)]
+        sources = [source for source in find_sources(named) if not _is_among(source.scene, own_files)]
         if not sources:
             raise SceneError("There are no scenes in what was given. Name files, folders, or a list of them.")
         names = choose_names(sources, record.entries.values())
         if options.mosaic is not None:
-            _check_mosaic_name(options.mosaic, folder, names)
+            _check_mosaic_name(options.mosaic, folder, names, [*named, *(source.scene for source in sources)])
         with open_runner(options.writing.workers, options.scheduler) as runner:
             scenes = _Scenes(record, runner, options, model).map_all(sources, names)
         mosaic = options.mosaic and _join(scenes, record, options.mosaic, options.writing)
@@ -165,16 +170,15 @@ def _tell(subject: str, outcome: Outcome) -> None:
         logger.info("%s: %s", subject, words[outcome["outcome"]].format_map(outcome))
 
 
-def _own_files(record: Record, mosaic: Path | None) -> set[Path]:
-    """Maps may be written among the scenes, where the next run must not take them for more."""
-    files = [record.path.parent / file for entry in record.entries.values() for file in entry.files.values()]
-    if mosaic is not None:
-        files += [mosaic, MapPaths(mosaic).preview, mosaic.with_suffix(".json")]
-    return {file.resolve() for file in files}
+def _is_among(entry: Any, files: set[Path]) -> bool:
+    return isinstance(entry, str | Path) and Path(os.path.realpath(entry)) in files
 
 
-def _check_mosaic_name(path: Path, folder: Path, names: Iterable[str]) -> None:
+def _check_mosaic_name(path: Path, folder: Path, names: Iterable[str], inputs: Iterable[Any]) -> None:
     check_map_name(path)
     taken = {f"{name}.map{part}".casefold() for name in names for part in ("", ".confidence")}
     if path.parent.resolve() == folder.resolve() and path.stem.casefold() in taken:
         raise OutputError(f"{path} is the name of a scene's own map. Give the mosaic another.")
+    files = [file for file in inputs if isinstance(file, str | Path)]
+    for output in (path, MapPaths(path).preview, MapPaths(path).confidence, path.with_suffix(".json")):
+        check_target(output, overwrite=True, inputs=files)

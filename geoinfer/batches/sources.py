@@ -19,6 +19,7 @@ from geoinfer.scenes.pixels.location import is_url
 from geoinfer.text import decode_text
 
 LIST_SUFFIXES = (".txt", ".lst", ".list")
+_SCHEME = re.compile(r"\w{2,}://")
 _SUFFIX = re.compile(r"(\.SAFE)?\.(SAFE|zip|tiff?|jp2|vrt|png|jpe?g|webp|bmp|hdr|npy|mat|(geo)?json)$", re.I)
 
 
@@ -37,18 +38,17 @@ class Source:
         return open_scene(self.scene.parse() if isinstance(self.scene, FoundItem) else self.scene, options)
 
 
-def find_sources(named: Iterable[Any], skip: set[Path]) -> list[Source]:
-    """Each scene once, in the order given. `skip` holds the batch's own files, resolved.
+def find_sources(named: Iterable[Any]) -> list[Source]:
+    """Each scene once, in the order given.
 
     A scene that does not exist is kept, to fail on its own like any other bad one.
     """
-    found: dict[object, Source] = {}
+    found: dict[str, Source] = {}
     for entry in named:
         try:
             for source in _expand(entry):
-                same = Path(os.path.realpath(source.scene)) if isinstance(source.scene, Path) else source.key
-                if same not in skip:
-                    found.setdefault(same, source)
+                same = os.path.realpath(source.scene) if isinstance(source.scene, Path) else source.key
+                found.setdefault(same, source)
         except OSError as error:
             raise SceneError(
                 f"Cannot read {error.filename or entry}: {error.strerror}. Check the path and permissions."
@@ -80,7 +80,8 @@ def _expand(entry: Any, in_list: bool = False) -> Iterator[Source]:
         # One with no scene in it may be a download that failed, so it is reported like a bad scene.
         yield from map(_of_path, find_scenes(path) or [path])
     else:
-        yield _of_path(path if path.parts and not re.match(r"\w{2,}://", text) else text)
+        # Path would turn the s3:// of a bucket into a folder, and the scene reader has advice on buckets.
+        yield _of_path(text if _SCHEME.match(text) else path)
 
 
 def _of_path(path: Path | str) -> Source:
@@ -104,7 +105,7 @@ def _read_list(path: Path) -> Iterator[str | Path]:
         if listed.startswith("#") or not listed:
             continue
         listed = re.sub(r"""^(["'])(.*)\1$""", r"\2", listed)
-        yield listed if re.match(r"\w{2,}://|$", listed) else _locate(Path(listed).expanduser(), path)
+        yield listed if _SCHEME.match(listed) or not listed else _locate(Path(listed).expanduser(), path)
 
 
 def _locate(listed: Path, list_path: Path) -> Path:

@@ -30,13 +30,15 @@ class Upkeep:
 
     def refresh(self, source: MapSource, options: WriteOptions, facts: dict[str, Any]) -> dict[str, Any]:
         """Write the map, unless the one on disk came from the same inputs, model and options."""
-        earlier = self.record.entries.get(self.key)
-        claim = earlier and earlier.claim
+        earlier = self._written()
+        claim = earlier.claim if earlier else None
         vector = options.vector and self._relative(options.vector)
         fingerprint = source.fingerprint and digest(source.fingerprint, vector, options.min_area)
         found = _sha256(self.path) if claim and self.path.is_file() else None
         if earlier and claim and found == claim.sha256 and self._is_current(earlier, fingerprint):
             discard_store(self.path)
+            if self.record.entries[self.key] is not earlier:
+                self.record.add(earlier)
             return self._report(earlier) | {"outcome": "unchanged"}
 
         is_own = claim is not None and found in (None, claim.sha256, claim.replaced_sha256)
@@ -64,9 +66,13 @@ class Upkeep:
 
     def give_up(self, outcome: Literal["outside", "failed"], error: str) -> dict[str, Any]:
         """An earlier map stays on disk, and stays the batch's to replace."""
-        earlier = self.record.entries.get(self.key)
-        self._add(outcome, error=error, claim=earlier and earlier.claim)
+        # A message may hold a file name that is not valid text.
+        self._add(outcome, error=error.encode(errors="backslashreplace").decode(), kept=self._written())
         return self._report(self.record.entries[self.key])
+
+    def _written(self) -> Entry | None:
+        latest = self.record.entries.get(self.key)
+        return latest.written if latest else None
 
     def _is_current(self, entry: Entry, fingerprint: str | None) -> bool:
         is_whole = all((self.record.path.parent / file).is_file() for file in entry.files.values())
@@ -80,7 +86,7 @@ class Upkeep:
 
     def _report(self, entry: Entry) -> dict[str, Any]:
         files = {role: os.path.normpath(self.record.path.parent / file) for role, file in entry.files.items()}
-        return entry.model_dump(mode="json", exclude={"version", "kind", "fingerprint", "claim"}) | {
+        return entry.model_dump(mode="json", exclude={"version", "kind", "fingerprint", "claim", "kept"}) | {
             "files": files
         }
 

@@ -1,8 +1,10 @@
 """`geoinfer batch`: what it finds, what it writes, and what a second run does."""
 
 import json
+import os
 import shutil
 import signal
+import sys
 
 import numpy as np
 import pystac
@@ -95,6 +97,33 @@ def test_a_second_run_redoes_only_what_failed_or_changed(batch, scenes, tmp_path
     assert not list((tmp_path / "maps").glob("*.confidence.tif"))
 
 
+def test_a_mistyped_option_costs_no_redoing(batch, scenes, tmp_path):
+    batch(scenes)
+    before = contents(tmp_path / "maps")
+    for _ in range(2):
+        assert set(batch(scenes, "--bands", "B04", status=1).values()) == {"failed"}
+    assert set(batch(scenes).values()) == {"unchanged"}
+    assert contents(tmp_path / "maps") == before
+
+
+def test_the_mosaic_never_replaces_an_input(batch, scenes, tmp_path):
+    search = tmp_path / "search.json"
+    search.write_text(json.dumps({"type": "FeatureCollection", "features": [stac_item("a", "scenes/a.tif")]}))
+    before = contents(scenes), search.read_text()
+    for source, mosaic in ((scenes, scenes / "a.tif"), (search, tmp_path / "search.tif")):
+        batch(source, "--mosaic", mosaic, "--overwrite", status=1)
+        assert "is one of the inputs" in batch.errors
+    assert (contents(scenes), search.read_text()) == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere every name is valid text")
+def test_a_name_that_is_not_text_stops_no_other_scene(batch, scenes):
+    (scenes / "a.tif").rename(scenes / os.fsdecode(b"M\xfcritz.tif"))
+    (scenes / os.fsdecode(b"empty\xfc.tif")).touch()
+    assert batch(scenes, status=1).items() > {"b": "mapped", "c": "mapped"}.items()
+    assert batch(scenes, status=1)["b"] == "unchanged"
+
+
 def test_only_maps_in_its_own_record_are_replaced(batch, scenes, tmp_path):
     (maps := tmp_path / "maps").mkdir()
     (maps / "a.map.tif").write_text("not the batch's")
@@ -141,6 +170,10 @@ def test_a_folder_of_bands_is_one_scene_and_maps_are_not_scenes(geoinfer, toy, s
     assert (read_map(scenes / "delivery.map.tif") == 2).all()
     second = geoinfer(*command, "--confidence").json
     assert (second["unchanged"], len(second["scenes"])) == (4, 4)
+    as_a_shell_expands = geoinfer(
+        "batch", *scenes.glob("*.tif"), *command[2:], "--mosaic", scenes / "all.tif"
+    )
+    assert len(as_a_shell_expands.json["scenes"]) == 3
 
 
 @pytest.mark.parametrize(
@@ -262,16 +295,16 @@ def test_a_record_that_is_torn_newer_or_foreign(batch, scenes, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("stop", "moment", "count", "left"),
+    ("stop", "moment", "count", "finished"),
     [
-        (signal.SIGKILL, STORING_A_TILE, 24 + 15, 2),
-        (signal.SIGTERM, STORING_A_TILE, 24 + 5, 2),
-        (signal.SIGKILL, PUBLISHING, 5 + 3, 2),
-        (signal.SIGKILL, TIDYING_UP, 4, 1),
-        (signal.SIGKILL, STORING_A_TILE, 3 * 24 + 1, 0),
+        (signal.SIGKILL, STORING_A_TILE, 24 + 15, 24 + 14),
+        (signal.SIGTERM, STORING_A_TILE, 24 + 5, 24 + 5),
+        (signal.SIGKILL, PUBLISHING, 5 + 3, 2 * 24),
+        (signal.SIGKILL, TIDYING_UP, 4, 2 * 24),
+        (signal.SIGKILL, STORING_A_TILE, 3 * 24 + 1, 3 * 24),
     ],
 )
-def test_a_stopped_batch_goes_on(geoinfer, toy, scenes, tmp_path, stop, moment, count, left):
+def test_a_stopped_batch_goes_on(geoinfer, toy, scenes, tmp_path, stop, moment, count, finished):
     def command(folder):
         options = ("--tile-size", 16, "--workers", 1, "--json")
         return ("batch", scenes, "-o", folder, "--mosaic", folder / "all.tif", *toy, *options)
@@ -282,10 +315,10 @@ def test_a_stopped_batch_goes_on(geoinfer, toy, scenes, tmp_path, stop, moment, 
     assert rasters(tmp_path / "maps").items() < rasters(tmp_path / "clean").items()
 
     result = geoinfer(*command(tmp_path / "maps")).json
-    assert 3 - left <= result["unchanged"] <= 3 - left + (stop != signal.SIGKILL)
-    assert (
-        not left or moment == TIDYING_UP or result["scenes"][1]["tiles_resumed"] or result["unchanged"] == 2
-    )
+    spared = [
+        scene["tiles" if scene["outcome"] == "unchanged" else "tiles_resumed"] for scene in result["scenes"]
+    ]
+    assert sum(spared) >= finished
     assert rasters(tmp_path / "maps") == rasters(tmp_path / "clean")
     assert set(contents(tmp_path / "maps")) == set(contents(tmp_path / "clean"))
 
