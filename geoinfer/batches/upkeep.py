@@ -32,7 +32,7 @@ class Upkeep:
         """Write the map, unless the one on disk came from the same inputs, model and options."""
         earlier = self._written()
         claim = earlier.claim if earlier else None
-        vector = options.vector and self._relative(options.vector)
+        vector = self._relative(options.vector) if options.vector else None
         fingerprint = source.fingerprint and digest(source.fingerprint, vector, options.min_area)
         found = _sha256(self.path) if claim and self.path.is_file() else None
         if earlier and claim and found == claim.sha256 and self._is_current(earlier, fingerprint):

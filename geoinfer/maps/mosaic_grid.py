@@ -46,7 +46,8 @@ def mosaic_grid(grids: Sequence[Grid]) -> Grid:
 
 def covering_box(part: Grid, on: Grid) -> Box:
     """The pixels of `on`, inside it or not, that hold all of `part`."""
-    columns, rows = ~on.transform @ outline(part, on.crs)
+    to_pixels = ~on.transform
+    columns, rows = np.array([to_pixels @ point for point in zip(*outline(part, on.crs), strict=True)]).T
     left, top, right, bottom = np.round([columns.min(), rows.min(), columns.max(), rows.max()], 4)
     return Box(math.floor(top), math.floor(left), math.ceil(bottom), math.ceil(right))
 
@@ -56,7 +57,7 @@ def outline(grid: Grid, crs: CRS | str) -> tuple[np.ndarray, np.ndarray]:
     steps = np.arange(4 * POINTS_PER_EDGE + 1) / POINTS_PER_EDGE
     columns = np.interp(steps, range(5), [0, 0, grid.width, grid.width, 0])
     rows = np.interp(steps, range(5), [0, grid.height, grid.height, 0, 0])
-    xs, ys = grid.transform @ (columns, rows)
+    xs, ys = np.array([grid.transform @ point for point in zip(columns, rows, strict=True)]).T
     if grid.crs != crs:
         xs, ys = np.array(reproject_points(grid.crs, crs, xs, ys))
     return xs, ys
