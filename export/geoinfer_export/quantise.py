@@ -14,6 +14,8 @@ import onnx
 import onnxruntime
 from onnxruntime import quantization
 
+from geoinfer.errors import ModelError
+from geoinfer.runtimes.onnx_runtime import FAILURES
 from geoinfer.runtimes.pieces import full_batches
 from geoinfer_export.samples import Samples
 
@@ -49,7 +51,7 @@ def int8_forms(
     graph: onnx.ModelProto, samples: Samples, fastest: Spared
 ) -> Iterator[tuple[onnx.ModelProto, Spared]]:
     """From the fastest to the most faithful: QDQ, with uint8 activations whose ranges come from `samples`."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, _worded_failures():
         plain, folded, result = (Path(folder, f"{name}.onnx") for name in ("plain", "folded", "int8"))
         onnx.save(graph, plain)
         onnxruntime.set_default_logger_severity(ERRORS_ONLY)
@@ -59,7 +61,9 @@ def int8_forms(
         deepest = max(depths.values())
         choices = fastest, Spared(1, 1), Spared(max(1, deepest // 3), max(1, deepest // 4))
         for spared in [choice for choice in dict.fromkeys(choices) if sum(choice) < deepest] or [Spared()]:
-            lowest = spared.first + 1 if spared.first else 0
+            layers = range(spared.first + 1 if spared.first else 0, deepest - spared.last + 1)
+            # The sums over a graph model's edges are too uneven for eight bits.
+            only_weighted = len(graph.graph.input) > 1 or spared.first > 1
             with _quiet_root_logger():
                 quantization.quantize_static(
                     folded,
@@ -72,12 +76,21 @@ def int8_forms(
                     activation_type=quantization.QuantType.QUInt8,
                     weight_type=quantization.QuantType.QInt8,
                     nodes_to_exclude=[
-                        name for name, depth in depths.items() if not lowest <= depth <= deepest - spared.last
+                        name
+                        for name, depth in depths.items()
+                        if _stays_float(name, depth, layers, only_weighted)
                     ],
                     # The mean of the batches' extremes: one glint should not coarsen every other pixel.
                     extra_options={"CalibMovingAverage": True},
                 )
             yield onnx.load(result), spared
+
+
+def _stays_float(name: str, depth: int, layers: range, only_weighted: bool) -> bool:
+    operator = name.partition("_")[0]
+    # Before the normalisation, bands differ too much to share one range.
+    is_delicate = operator.endswith("Normalization") or (depth == 0 and operator in ("Add", "Mul"))
+    return depth not in layers or is_delicate or (only_weighted and operator not in (*WEIGHTED, "Relu"))
 
 
 def _name_nodes(path: Path) -> dict[str, int]:
@@ -91,6 +104,14 @@ def _name_nodes(path: Path) -> dict[str, int]:
         behind |= dict.fromkeys(node.output, depth)
     onnx.save(graph, path)
     return depths
+
+
+@contextmanager
+def _worded_failures() -> Iterator[None]:
+    try:
+        yield
+    except (*FAILURES, RuntimeError, onnx.shape_inference.InferenceError) as error:
+        raise ModelError(f"ONNX Runtime cannot quantise this network ({error}). Use fp16 or fp32.") from error
 
 
 @contextmanager

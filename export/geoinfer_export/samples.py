@@ -76,7 +76,7 @@ class Answers:
     def of(cls, run: Callable[..., np.ndarray], samples: Samples) -> Answers:
         started = time.thread_time()
         results = [np.moveaxis(run(*call), 1, -1) for call in samples.calls]
-        seconds = time.thread_time() - started
+        seconds = max(time.thread_time() - started, time.get_clock_info("thread_time").resolution)
         labels = [
             np.broadcast_to(known.T, result.shape[-2::-1]).T.ravel()
             for known, result in zip(samples.labels, results, strict=True)

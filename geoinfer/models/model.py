@@ -44,13 +44,30 @@ def load_model(name_or_path: str | Path | Model) -> Model:
             f"Cannot read the model {source}: {error.strerror}. "
             f"Give an .onnx file, or one of: {', '.join(shipped_models())}."
         ) from error
-    metadata = cpu_runtime(content, source).session.get_modelmeta().custom_metadata_map
+    try:
+        metadata = cpu_runtime(content, source).session.get_modelmeta().custom_metadata_map
+    except ModelError:
+        if not _is_plain_with_outside_weights(content):
+            raise
+        metadata = {}
     if CARD_KEY not in metadata:
         raise ModelError(
             f"{source} has no geoinfer model card. Describe its bands and classes in a JSON file, and run: "
             f"geoinfer export {shlex.quote(source)} --card CARD.json -o MODEL.onnx"
         )
     return Model(source, parse_card(metadata[CARD_KEY], source), hashlib.sha256(content).hexdigest(), content)
+
+
+def _is_plain_with_outside_weights(content: bytes) -> bool:
+    """As torch exports a network. The runtime cannot load it, but what it lacks is a card."""
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        tensors = onnx.load_from_string(content).graph.initializer
+    except DecodeError:
+        return False
+    return any(tensor.external_data for tensor in tensors) and CARD_KEY.encode() not in content
 
 
 class _Versioned(BaseModel):

@@ -38,6 +38,8 @@ class OnnxRuntime:
         # A plan per input shape would hold memory for every size of edge tile.
         options.enable_mem_pattern = False
         options.log_severity_level = FATAL_ONLY
+        # A model is one file. It may not name others, in the current folder, as its weights.
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
         self.source = source
         self.session = onnxruntime.InferenceSession(content, options, providers, enable_fallback=False)
         inputs = self.session.get_inputs()

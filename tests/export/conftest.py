@@ -36,7 +36,7 @@ def card_file(tmp_path):
 
 @pytest.fixture
 def check_windows(mapped, sample, tmp_path):
-    """Scenes of several sizes, mapped without overlap, hold a torch network's class at each window's centre."""
+    """Maps of several sizes, made without overlap, hold a torch network's class at each window's centre."""
 
     def check(model, network, bands, window, *options):
         found, wanted = [], []

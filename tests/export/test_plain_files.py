@@ -100,7 +100,7 @@ def test_one_sigmoid_output_is_two_classes(plain, card_file, mapped, scene, tmp_
     assert (mapped(scene, tmp_path / "m.onnx", *PLAIN) == np.where(PAINTING == 1, 2, 1)).all()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_card_as_windows_saves_it(geoinfer, plain, card_file, tmp_path, encoding):
     fields = json.loads(card_file(classes=["forêt", "eau", "bâti"]).read_text())
     card_file().write_text(json.dumps(fields, ensure_ascii=False, indent=2), encoding, newline="\r\n")
@@ -161,7 +161,9 @@ def test_a_card_that_is_missing_or_not_wanted(refused, plain, card_file, tmp_pat
 
 
 @pytest.mark.parametrize("location", ["../weights.bin", "absolute", "link.bin", "missing.bin"])
-def test_weights_are_read_only_from_the_models_folder(refused, plain, card_file, tmp_path, location):
+def test_weights_are_read_only_from_the_models_folder(
+    geoinfer, refused, plain, card_file, tmp_path, location
+):
     graph, folder = onnx.load(plain(POOLED + "f = Flatten(p) y = Mul(f, gains)")), tmp_path / "download"
     folder.mkdir()
     np.ones(3, np.float32).tofile(tmp_path / "weights.bin")
@@ -170,6 +172,7 @@ def test_weights_are_read_only_from_the_models_folder(refused, plain, card_file,
     gains.external_data.add(key="location", value=location.replace("absolute", str(tmp_path / "weights.bin")))
     (folder / "net.onnx").write_bytes(graph.SerializeToString())
     assert "in the model's folder" in refused(folder / "net.onnx", "--card", card_file())
+    assert "--card CARD.json" in geoinfer("info", folder / "net.onnx", status=1).stderr
 
 
 def convolutions(*gains_and_biases):

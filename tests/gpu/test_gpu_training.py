@@ -6,7 +6,7 @@ import rasterio
 import torch
 
 from scene_cuts import reflectance
-from toys import read_map, write_scene
+from toys import RGB, read_map, write_scene
 
 pytestmark = pytest.mark.gpu
 
@@ -35,6 +35,9 @@ def test_a_method_trains_in_mixed_precision(geoinfer, products, sample, tmp_path
         with rasterio.open(sample) as raster:
             place = {"transform": raster.transform, "crs": raster.crs, "bands": (None,)}
         labels = write_scene(tmp_path / "labels.tif", 1 + (green > infrared).astype(np.uint8)[None], **place)
+    if method == "aerial":
+        picture = (1 + 1000 * reflectance(sample, RGB)).clip(1, 255).astype(np.uint8)
+        scene = write_scene(tmp_path / "photo.tif", picture, **place | {"bands": ("red", "green", "blue")})
     geoinfer(
         "train", *method.split(), scene, "--labels", labels, "--set", "loop.epochs=5", "-o", tmp_path / "run"
     )

@@ -1,5 +1,7 @@
 """geoinfer's side of TensorRT, against a stand-in that computes on the CPU."""
 
+import os
+
 import numpy as np
 import onnx
 import pytest
@@ -50,8 +52,7 @@ def test_engines_are_cached_by_content_and_gpu(stand_in, geoinfer, classify, res
     engine = geoinfer("export", toy(dense_model, tmp_path / "m.onnx"), "--tensorrt", "--json").json["engine"]
     first, count = builds()
     assert count == 0
-    with open(engine, "r+b") as file:
-        file.truncate(100)
+    os.truncate(engine, 100)
     assert [builds()[1], builds()[1]] == [1, 0]
     monkeypatch.setattr(gpu, "gpu_name", lambda: "Another 12.0")
     assert builds()[1] == 1

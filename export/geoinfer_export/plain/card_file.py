@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from geoinfer.errors import ModelError
 from geoinfer.models.card import CARD_VERSION, ModelCard, Pixels
 from geoinfer.scenes.sentinel2 import numbered_name
+from geoinfer.text import decode_text
 
 MAX_BYTES = 2**20
 # Reflectance stays near 0 to 1. Larger statistics are those of stored values.
@@ -85,11 +86,11 @@ def read_card(path: Path) -> PlainCard:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise ModelError(f"{path} is over 1 MB, so it is no card. Give the small JSON file as --card.")
-        fields = json.loads(content)
+        fields = json.loads(decode_text(content))
     except OSError as error:
         raise ModelError(f"Cannot read the card {path}: {error.strerror}. Check the path.") from error
     except (ValueError, RecursionError) as error:
-        raise ModelError(f"{path} is not valid JSON in UTF-8 ({error}). Correct it.") from error
+        raise ModelError(f"{path} is not valid JSON ({error}). Correct it.") from error
     version = fields.get("version") if isinstance(fields, dict) else None
     if isinstance(version, int) and version > CARD_VERSION:
         raise ModelError(

@@ -42,16 +42,14 @@ def freed_forms(network: Network, side: int, free_size: bool) -> Iterator[Networ
 def _loosened(network: Network) -> Network:
     loose = network.copy()
     constants = {tensor.name: tensor for tensor in loose.body.initializer}
-    sized = [
-        node for node in loose.body.node if node.op_type == "Resize" and "".join(node.input[3:]) in constants
-    ]
-    shapes = _inner_shapes(network) if sized else {}
+    sized = [node for node in loose.body.node if node.op_type == "Resize" and any(node.input[3:])]
+    shapes = _inner_shapes(network) if sized and network.shape[2] else {}
     for node in sized:
-        sizes, shape = numpy_helper.to_array(constants[node.input[3]]), shapes.get(node.input[0], ())
-        if len(shape) == len(sizes) and all(shape):
-            scales = sizes / shape
+        before, after = (shapes.get(name, ())[2:] for name in (node.input[0], node.output[0]))
+        if len(before) == len(after) == 2 and all(before + after):
+            scales = np.divide((1, 1, *after), (1, 1, *before), dtype=np.float32)
             if not (scales % 1).any() and scales.max() <= _MAX_ENLARGEMENT:
-                node.input[2:] = [loose.constant(scales.astype(np.float32))]
+                node.input[2:] = [loose.constant(scales)]
     for node in loose.body.node:
         if network.shape[0] and node.op_type == "Reshape" and node.input[1] in constants:
             target = numpy_helper.to_array(constants[node.input[1]]).copy()
@@ -65,8 +63,8 @@ def _loosened(network: Network) -> Network:
 
 def _inner_shapes(network: Network) -> dict[str, tuple[int, ...]]:
     """0 where a length is unknown."""
-    body = onnx.shape_inference.infer_shapes(network.graph).graph
+    body = onnx.shape_inference.infer_shapes(network.graph, data_prop=True).graph
     return {
         entry.name: tuple(axis.dim_value for axis in entry.type.tensor_type.shape.dim)
-        for entry in (*body.input, *body.value_info)
+        for entry in (*body.input, *body.value_info, *body.output)
     }

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -38,19 +40,21 @@ def wrap(
         ) from error
     side, scores = _first_run(network, plain, contradiction)
     arrange_output(network, plain, scores, contradiction)
-    if plain.kind == "window":
-        stride = plain.stride or (side if side % 2 else side // 2)
-        card = plain.model_card(card_path, name, window=side, stride=stride)
-        network, crop = next(freed_forms(network, side, free_size=False)), 0
-    else:
-        network, tiling, crop = _tile(network, plain, side, contradiction)
-        card = plain.model_card(card_path, name, **asdict(tiling))
+    with _running(contradiction):
+        if plain.kind == "window":
+            stride = plain.stride or (side if side % 2 else side // 2)
+            card = plain.model_card(card_path, name, window=side, stride=stride)
+            network, crop = next(freed_forms(network, side, free_size=False)), 0
+        else:
+            network, tiling, crop = _tile(network, plain, side, contradiction)
+            card = plain.model_card(card_path, name, **asdict(tiling))
 
     bare, (mean, std) = network.runtime, plain.normalisation
     inside = (slice(crop, -crop),) * 2 if crop else ()
 
     def reference(reflectance: np.ndarray) -> np.ndarray:
-        return bare.run((reflectance - mean) / std)[..., *inside]
+        with _running(contradiction):
+            return bare.run((reflectance - mean) / std)[..., *inside]
 
     if (std != 1).any():
         network.before("Mul", 1 / std)
@@ -60,6 +64,14 @@ def wrap(
         network.after("Slice", np.array([crop, crop]), np.array([-crop, -crop]), np.array([2, 3]))
     network.declare(network.shape, rank=2 if card.window else 4)
     return network.graph, card, reference
+
+
+@contextmanager
+def _running(contradiction: Contradiction) -> Iterator[None]:
+    try:
+        yield
+    except FAILURES as error:
+        raise contradiction(f"it fails on an image of a size that it should take ({error})") from error
 
 
 def _first_run(
