@@ -13,13 +13,15 @@ from geoinfer.scenes import Scene
 # Bands that were interpolated from others have no noise of their own to divide by.
 _NOISE_FLOOR = 1e-5
 _LEAST_VARIANCE = 0.01
+_OFFSET_SHARE = 0.3
 
 
 def fit_components(
-    scene: Scene, boxes: Iterable[Box], count: int, step: int = 1
+    scene: Scene, boxes: Iterable[Box], count: int, drift: float, step: int
 ) -> tuple[tuple[str, ...], Spectra, np.ndarray]:
     """The minimum noise fraction transform, from every `step`-th pixel of `boxes`. It needs no labels.
 
+    Noise is what neighbours differ by, plus a `drift` between flight lines, as a share of the signal.
     Gives the bands that vary, their components, and the share of each component's variance that is noise.
     """
     dead = set(scene.absent)
@@ -46,6 +48,8 @@ def fit_components(
     mean, deviation = pixels.mean(axis=1, dtype=np.float64), pixels.std(axis=1, dtype=np.float64)
     total = _second_moments((pixels - mean[:, None]) / deviation[:, None])
     noise = _second_moments(changes / deviation[:, None]) / 2 + _NOISE_FLOOR * np.eye(len(bands))
+    drifts = drift * drift_shapes(mean, deviation)
+    noise += drifts.T @ drifts
     variances, axes = _leading_axes(total, noise, count)
     real = variances > min(_LEAST_VARIANCE, variances[0] / 2)
     weights = axes[:, real] / np.sqrt(variances[real])
@@ -59,6 +63,12 @@ def fit_components(
         loadings=(total @ weights).round(6).tolist(),
     )
     return tuple(band.name for band in bands), spectra, 1 / variances[real]
+
+
+def drift_shapes(mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """Rows of how standardised bands move when light and air change: smooth gains, and smooth offsets."""
+    curves = np.polynomial.legendre.legvander(np.linspace(-1, 1, len(mean)), 2).T
+    return np.vstack([curves * mean, curves[:2] * np.abs(mean).mean() * _OFFSET_SHARE]) / deviation
 
 
 def fit_discriminants(components: np.ndarray, labels: np.ndarray, noise: np.ndarray, count: int) -> Matrix:

@@ -17,6 +17,8 @@ from geoinfer.scenes import Pixels, Scene
 
 # Components have a deviation of 1 on the training cube.
 STRANGE = 6
+# Open water and snow lie within these multiples of a training cube's level. Other units do not.
+DARKEST, BRIGHTEST = 1 / 25, 25
 # Beyond this a value is a sensor fault, and would only cost its neighbours their precision.
 LIMIT = 100
 
@@ -51,11 +53,20 @@ class Projection:
     def for_model(cls, scene: Scene, model: Model, spectra: Spectra) -> Projection:
         """Refuses a cube whose spectra are nowhere like those of training."""
         projection = cls.of(spectra, match_bands(scene, model, spectra))
-        distances = projection._probe(scene)
-        if distances.size and (nearest := np.percentile(distances, 5)) > STRANGE:
+        sample = _probe(scene, projection.bands)
+        if not sample.size:
+            return projection
+        usual = np.sqrt(np.mean(np.square(spectra.mean) + np.square(spectra.deviation)))
+        dark, bright = np.percentile(_root_mean_square(sample), [5, 95]) / usual
+        if bright < DARKEST or dark > BRIGHTEST:
+            raise ModelError(
+                f"The values of {scene.source} are about {(dark + bright) / 2:.2g} times those that "
+                f"{model.source} was trained on. Give the --scale that brings them to the same units."
+            )
+        if (nearest := np.percentile(_root_mean_square(projection._apply(sample)), 5)) > STRANGE:
             raise ModelError(
                 f"The spectra of {scene.source} lie {nearest:.0f} or more standard deviations from those "
-                f"that {model.source} was trained on. If only the units differ, give --scale and --offset. "
+                f"that {model.source} was trained on. Check that its bands are in the same order. "
                 "If the sensor or the processing differs, train a model on this cube."
             )
         return projection
@@ -87,12 +98,17 @@ class Projection:
             components[run] = (self.weights @ spectra[run] + self.shift[:, None]).clip(-LIMIT, LIMIT)
         return components.reshape(-1, *reflectance.shape[1:])
 
-    def _probe(self, scene: Scene) -> np.ndarray:
-        """The root mean square of the components, for pixels from all over the scene."""
-        tops, lefts = (
-            np.unique(np.linspace(0, max(0, length - _PROBE_SIZE), _PROBES, dtype=int)).tolist()
-            for length in scene.grid.shape
-        )
-        boxes = [Box(top, left, top + _PROBE_SIZE, left + _PROBE_SIZE) for top in tops for left in lefts]
-        samples = (self.read(scene, box.overlap(scene.grid.box)) for box in boxes)
-        return np.concatenate([np.sqrt((values[:, clear] ** 2).mean(axis=0)) for values, _, clear in samples])
+
+def _probe(scene: Scene, bands: Sequence[str]) -> np.ndarray:
+    """The reflectance of pixels from all over the scene, shaped C,N."""
+    tops, lefts = (
+        np.unique(np.linspace(0, max(0, length - _PROBE_SIZE), _PROBES, dtype=int)).tolist()
+        for length in scene.grid.shape
+    )
+    boxes = [Box(top, left, top + _PROBE_SIZE, left + _PROBE_SIZE) for top in tops for left in lefts]
+    samples = (scene.read(box.overlap(scene.grid.box), bands) for box in boxes)
+    return np.hstack([values[:, clear] for values, _, clear in samples])
+
+
+def _root_mean_square(pixels: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.square(pixels, dtype=np.float64).mean(axis=0))

@@ -68,7 +68,9 @@ class LabelledCube:
             )
         surveyed = [orientation.stored_box(box) for box in sorted({*_spread(boxes), *_spread(every)})]
         step = -(-sum(np.prod(box.shape) for box in surveyed) // _SURVEY_PIXELS)
-        bands, spectra, noise = fit_components(scene, surveyed, settings.spectra.components, step)
+        bands, spectra, noise = fit_components(
+            scene, surveyed, settings.spectra.components, settings.spectra.drift, step
+        )
         log.info("%d of %d bands are used, as %d components.", len(bands), len(scene.bands), len(noise))
         projection = Projection.of(spectra, bands)
         view = View(

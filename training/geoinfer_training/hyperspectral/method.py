@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from geoinfer.engine.graph.fitting import drift_shapes
 from geoinfer.engine.graph.superpixels import edge_list
 from geoinfer.models.graph_card import GraphCard
 from geoinfer_training.contrastive import supervised_contrast
@@ -34,6 +35,9 @@ class GraphMethod(Method):
         """Trains on the `chosen` labels, in ascending order, and sees no others."""
         self.network, self.cube, self.chosen, self.settings = network, cube, chosen, settings
         self.reach, batch = Reach.of(cube, card, chosen), settings.batch
+        spectra = card.spectra
+        shapes = drift_shapes(np.array(spectra.mean), np.array(spectra.deviation))
+        self.drifts = (settings.spectra.drift * shapes @ spectra.weights).astype(np.float32)
         classes = cube.classes[chosen]
         repeats = np.ceil(batch.rarest_share * len(chosen) / np.bincount(classes)[classes]).clip(min=1)
         self.draws = np.repeat(np.arange(len(chosen)), repeats.astype(int))
@@ -52,12 +56,17 @@ class GraphMethod(Method):
             links = reach.groups, *edge_list(reach.spectral), *edge_list(reach.spatial)
             yield {
                 "classes": self.cube.classes[self.chosen[drawn]].astype(np.int64),
-                "windows": self.cube.windows(self.chosen[drawn]),
+                "windows": self.cube.windows(self.chosen[drawn])
+                + self._drift(len(drawn), epoch)[:, None, None],
                 "nodes": reach.nodes,
-                "samples": self.cube.pixels[rows],
+                "samples": self.cube.pixels[rows] + self._drift(len(reach.groups), epoch)[sample_nodes],
                 "sample_nodes": sample_nodes,
                 **dict(zip(Links._fields, links, strict=True)),
             }
+
+    def _drift(self, count: int, epoch: Epoch) -> np.ndarray:
+        """How the components of `count` places might differ on another flight line."""
+        return epoch.rng.standard_normal((count, len(self.drifts)), np.float32) @ self.drifts
 
     def losses(self, batch: Batch, epoch: int) -> dict[str, torch.Tensor]:
         """Equations 20 to 22, and a loss for each branch by itself."""

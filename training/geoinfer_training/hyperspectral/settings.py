@@ -21,6 +21,7 @@ class ProtocolSettings(Settings):
 class SpectraSettings(Settings):
     components: int = Field(default=40, ge=1, le=512)
     discriminants: int = Field(default=8, ge=1)
+    drift: float = Field(default=0.03, ge=0, le=1)
 
 
 class NetworkSettings(Settings):
