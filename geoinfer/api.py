@@ -46,20 +46,22 @@ def classify(
     stride: int | None = None,
     tile_size: int | None = None,
     device: str = "auto",
-    cloud_mask: bool = True,
+    cloud_mask: bool | None = None,
     confidence: bool = False,
     **reading: Any,
 ) -> xarray.Dataset:
     """A lazy, georeferenced map with the variable `classes`, and `confidence` if asked for.
 
-    `reading` takes `bands`, `scale`, `offset` and `pixel_size`, as `open_scene` does.
+    `cloud_mask` and `reading` (`bands`, `scale`, `offset`, `pixel_size`) go to `open_scene`.
     """
     from geoinfer.maps.dataset import lazy_dataset
 
+    if cloud_mask is not None:
+        reading["cloud_mask"] = cloud_mask
     if isinstance(source, Scene) and reading:
         raise TypeError(f"Pass {', '.join(reading)} to open_scene: this scene is already open.")
-    scene = source if isinstance(source, Scene) else open_scene(source, cloud_mask=cloud_mask, **reading)
-    options = MapOptions(aoi, bounds, stride, tile_size, device, cloud_mask, confidence)
+    scene = source if isinstance(source, Scene) else open_scene(source, **reading)
+    options = MapOptions(aoi, bounds, stride, tile_size, device, scene.options.cloud_mask, confidence)
     chosen = choose_model(scene, model)
     with open_runner() as runner:
         return lazy_dataset(MapJob.of(scene, chosen, options, runner.device(chosen, device)))
@@ -80,9 +82,10 @@ def write_map(
     """
     from geoinfer.maps.dataset import dataset_source, unchanged_job
 
-    job = unchanged_job(result)
+    job, path = unchanged_job(result), Path(path).expanduser()
+    vector = None if vector is None else Path(vector).expanduser()
     with open_runner(workers) as runner:
-        options = WriteOptions(overwrite, None if vector is None else Path(vector), min_area, workers, runner)
+        options = WriteOptions(overwrite, vector, min_area, workers, runner)
         if job is not None:
-            return produce_map(job, Path(path), options)
-        return write_tiles(dataset_source(result), Path(path), options)
+            return produce_map(job, path, options)
+        return write_tiles(dataset_source(result), path, options)

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from affine import Affine
+from rasterio._err import CPLE_BaseError
 from rasterio.crs import CRS
 from rasterio.windows import Window
 
@@ -103,7 +104,13 @@ class Grid:
             return None
         corners = [(column, row), (column, row + 1), (column + 1, row)]
         xs, ys = zip(*(self.transform @ corner for corner in corners), strict=True)
-        longitudes, latitudes = reproject_points(self.crs, "EPSG:4326", xs, ys)
+        try:
+            longitudes, latitudes = reproject_points(self.crs, "EPSG:4326", xs, ys)
+        except CPLE_BaseError:
+            return None  # another planet, or coordinates that the projection does not reach
+        # Only the first corner must be on Earth: the last row of a global grid ends past the pole.
+        if not (abs(latitudes[0]) <= 90 and math.isfinite(sum(longitudes) + sum(latitudes))):
+            return None
         latitude = math.radians(latitudes[0])
         bend = 1 - _ECCENTRICITY_SQUARED * math.sin(latitude) ** 2
         north = _EQUATOR_RADIUS * (1 - _ECCENTRICITY_SQUARED) / bend**1.5

@@ -30,7 +30,7 @@ def writing(path: Path) -> Iterator[None]:
     """Word the system's and GDAL's failures to write `path`."""
     try:
         yield
-    except (OSError, RasterioError, CPLE_BaseError) as error:
+    except (OSError, UnicodeError, RasterioError, CPLE_BaseError) as error:
         cause = getattr(error, "strerror", None) or error.__cause__ or error
         raise OutputError(
             f"Cannot write {path}: {cause}. Check that its folder is writable and has free space."

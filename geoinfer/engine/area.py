@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from affine import Affine
+from rasterio.crs import CRS
 from rasterio.warp import transform_bounds
 
 from geoinfer.errors import OutsideArea, SceneError
@@ -63,7 +64,7 @@ def choose_area(scene: Scene, aoi: str | Path | None, bounds: Sequence[float] | 
         left, top, right, bottom = (round(edge, 6) for edge in outline.bounds)
         return Area(Box(math.floor(top), math.floor(left), math.ceil(bottom), math.ceil(right)), outline)
     extent = _extent(scene.grid)
-    if scene.grid.crs is not None:
+    if scene.grid.pixel_size is not None:
         extent = transform_bounds(scene.grid.crs, LON_LAT, *extent)
     raise OutsideArea(
         f"{aoi or '--bounds'} lies outside {scene.source}, which covers "
@@ -79,13 +80,17 @@ def _aoi_outline(scene: Scene, path: Path) -> Geometry:
     features = read_vector(path)
     if features.crs is None and scene.grid.crs is not None:
         raise SceneError(f"{path} has no coordinate system. Save it with one (a shapefile needs its .prj).")
-    if features.crs is not None and scene.grid.crs is None:
-        raise SceneError(f"{scene.source} has no georeferencing, so {path} cannot be placed on it.")
+    crs = None if features.crs is None else CRS.from_user_input(features.crs)
+    if crs is not None and crs != scene.grid.crs:
+        if scene.grid.pixel_size is None:
+            raise SceneError(f"{scene.source} has no place on Earth, so {path} cannot be placed on it.")
+        if not (crs.is_projected or crs.is_geographic):
+            raise SceneError(f"{path} has only local coordinates. Save it in the scene's coordinate system.")
     parts = features.geometry.make_valid().explode().explode()
     polygons = parts[parts.geom_type == "Polygon"]
     if polygons.empty:
         raise SceneError(f"{path} holds no polygons. An area of interest needs at least one.")
-    return _in_pixels(shapely.union_all(polygons.values), features.crs, scene.grid)
+    return _in_pixels(shapely.union_all(polygons.values), crs, scene.grid)
 
 
 def _bounds_outline(scene: Scene, bounds: Sequence[float]) -> Geometry:
@@ -93,14 +98,18 @@ def _bounds_outline(scene: Scene, bounds: Sequence[float]) -> Geometry:
     import shapely
 
     grid, (west, south, east, north) = scene.grid, bounds
+    could_be_degrees = (
+        grid.pixel_size is not None and max(abs(west), abs(east)) <= 360 and max(abs(south), abs(north)) <= 90
+    )
+    if could_be_degrees and west > 90 and east < -90:
+        east += 360  # as GeoJSON and STAC write a box across the antimeridian
     if not (west < east and south < north):
         raise SceneError("--bounds must be west, south, east, north, with west < east and south < north.")
-    rectangle, whole = shapely.box(*bounds), shapely.box(0, 0, grid.width, grid.height)
+    rectangle, whole = shapely.box(west, south, east, north), shapely.box(0, 0, grid.width, grid.height)
     outline = _in_pixels(rectangle, grid.crs, grid)
-    could_be_degrees = max(abs(west), abs(east)) <= 180 and max(abs(south), abs(north)) <= 90
     if not (could_be_degrees and grid.crs is not None and grid.crs.is_projected):
         return outline
-    from_degrees = _in_pixels(rectangle, LON_LAT, grid)
+    from_degrees = _in_pixels(rectangle, CRS.from_user_input(LON_LAT), grid)
     if outline.intersects(whole) and from_degrees.intersects(whole):
         raise SceneError(
             f"--bounds meets {scene.source} both as degrees and as the scene's own coordinates. "
@@ -109,19 +118,35 @@ def _bounds_outline(scene: Scene, bounds: Sequence[float]) -> Geometry:
     return outline if outline.intersects(whole) else from_degrees
 
 
-def _in_pixels(geometry: Geometry, crs: object, grid: Grid) -> Geometry:
+def _in_pixels(geometry: Geometry, crs: CRS | None, grid: Grid) -> Geometry:
+    import shapely
+
+    if crs is not None and crs.is_geographic:
+        # The same longitude is written 181 or -179.
+        geometry = shapely.union_all([shapely.affinity.translate(geometry, turn) for turn in (-360, 0, 360)])
+    if crs is not None and grid.crs is not None and grid.crs != crs:
+        geometry = _reproject_near(geometry, crs, grid.crs, _extent(grid.cut(grid.box.grow(16))))
+    return shapely.make_valid(shapely.affinity.affine_transform(geometry, (~grid.transform).to_shapely()))
+
+
+def _reproject_near(geometry: Geometry, source: CRS, target: CRS, extent: Sequence[float]) -> Geometry:
+    """Only the part near `extent`: the rest may have no place in the target's projection."""
     import shapely
     from pyproj import Transformer
 
-    if crs is not None and grid.crs != crs:
-        # Parts far from the scene may have no place in its projection.
-        west, south, east, north = transform_bounds(grid.crs, crs, *_extent(grid.cut(grid.box.grow(16))))
-        spans = [(west, east)] if west < east else [(west, 180), (-180, east)]
-        near = shapely.union_all([shapely.box(start, south, stop, north) for start, stop in spans])
-        geometry = geometry.intersection(near).segmentize((north - south) / EDGE_PIECES)
-        project = Transformer.from_crs(crs, grid.crs, always_xy=True).transform
-        geometry = shapely.transform(geometry, lambda points: np.column_stack(project(*points.T)))
-    return shapely.make_valid(shapely.affinity.affine_transform(geometry, (~grid.transform).to_shapely()))
+    west, south, east, north = transform_bounds(target, source, *extent)
+    east += 360 if east < west else 0
+    near = shapely.affinity.scale(shapely.box(west, south, east, north), 1.02, 1.02)
+    transformer = Transformer.from_crs(source, target, always_xy=True)
+
+    def project(points: np.ndarray) -> np.ndarray:
+        xs, ys = transformer.transform(*points.T)
+        if target.is_geographic:
+            xs += 360 * np.round(((extent[0] + extent[2]) / 2 - xs) / 360)
+        return np.column_stack([xs, ys])
+
+    pieces = shapely.get_parts(geometry.intersection(near).segmentize((north - south) / EDGE_PIECES))
+    return shapely.union_all(shapely.make_valid(shapely.transform(pieces, project)))
 
 
 def _extent(grid: Grid) -> tuple[float, float, float, float]:

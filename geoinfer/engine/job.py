@@ -62,11 +62,12 @@ class MapJob:
     @property
     def tile_shape(self) -> tuple[int, int]:
         size = self.options.tile_size
-        if size is not None:
-            if not 1 <= size <= MAX_TILE_SIZE:
-                raise GeoinferError(f"--tile-size must be between 1 and {MAX_TILE_SIZE}, not {size}.")
-            return size, size
         step = min(self.view.rows.step, self.view.columns.step)
+        if size is not None:
+            largest = int(MAX_TILE_SIZE * min(1.0, step))  # coarse pixels multiply when they are resampled
+            if not 1 <= size <= largest:
+                raise GeoinferError(f"--tile-size must be between 1 and {largest}, not {size}.")
+            return size, size
         shape = scale_tile(self.predictor.tile_shape, step, len(self.view.source_bands))
         return flatten_tile(share_out(shape, self.area.box, cpu_count()), self.scene.max_tile_height)
 
@@ -106,9 +107,10 @@ class MapJob:
         cells = Box(rows.start, columns.start, rows.stop, columns.stop)
         patch = view.read(self.predictor.footprint(view, cells), covering=tile)
         place, shown = tile.within(patch.source_box), quicklook_pixels(box, step)
-        has_data = patch.source.valid[place][shown] & wanted[shown]
+        has_data = patch.source.valid[place] & wanted
         for plane, band in zip(quicklook, self.scene.true_colour, strict=True):
-            np.copyto(plane, patch.source.values[view.source_bands.index(band)][place][shown], where=has_data)
+            values = patch.source.values[view.source_bands.index(band)]
+            np.copyto(plane, values[place][shown], where=has_data[shown])
 
         wanted &= patch.source.clear[place]
         if wanted.any():
@@ -120,4 +122,4 @@ class MapJob:
             np.multiply(view.orientation.stored(found), wanted, out=classes)
             if per_cent is not None:
                 np.multiply(view.orientation.stored(per_cent), classes > 0, out=confidence)
-        return ClassTile(box, classes, confidence, quicklook, has_data=bool(patch.source.valid[place].any()))
+        return ClassTile(box, classes, confidence, quicklook, bool(has_data.any()))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from functools import partial
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -11,8 +12,10 @@ import dask.array
 import numpy as np
 import rioxarray  # noqa: F401  (registers the .rio accessor)
 import xarray
+from affine import Affine
 from dask.base import tokenize
 from dask.delayed import Delayed, delayed
+from pydantic import TypeAdapter, ValidationError
 
 from geoinfer.engine.job import MapJob
 from geoinfer.engine.tile import ClassTile
@@ -21,8 +24,10 @@ from geoinfer.grid import Box, Grid
 from geoinfer.maps.header import MapHeader
 from geoinfer.maps.writer import MapSource
 from geoinfer.models.card import MapClass, default_colour
+from geoinfer.scenes.pixels.location import is_url
 
 ORIGIN = "geoinfer_origin"
+_BY_CODE = TypeAdapter(dict[int, str])
 
 
 def lazy_dataset(job: MapJob) -> xarray.Dataset:
@@ -38,16 +43,18 @@ def lazy_dataset(job: MapJob) -> xarray.Dataset:
         name=f"classify-{uuid4().hex}",
     )
     colours = json.dumps({entry.code: entry.colour for entry in header.legend})
+    local_files = [str(Path(file).absolute()) for file in job.scene.files if not is_url(file)]
     result = xarray.Dataset(
         {name: (("y", "x"), layers[index], {"_FillValue": 0}) for index, name in enumerate(names)},
-        attrs=header.tags | {"CLASS_COLOURS": colours},
+        attrs=header.tags | {"CLASS_COLOURS": colours, "SCENE_FILES": local_files},
     )
     matrix = grid.transform
     if matrix.b == matrix.d == 0:
         result["y"] = matrix.f + matrix.e * (np.arange(grid.height) + 0.5)
         result["x"] = matrix.c + matrix.a * (np.arange(grid.width) + 0.5)
     else:
-        result.attrs["ROTATED_SHAPE"] = list(grid.shape)
+        result["y"], result["x"] = np.arange(grid.height), np.arange(grid.width)
+        result.attrs["ROTATED_TRANSFORM"] = list(matrix)[:6]
     if grid.crs is not None:
         result.rio.write_crs(grid.crs, inplace=True)
     result.rio.write_transform(matrix, inplace=True)
@@ -65,18 +72,14 @@ def unchanged_job(result: xarray.Dataset) -> MapJob | None:
 def dataset_source(result: xarray.Dataset) -> MapSource:
     if not isinstance(result, xarray.Dataset) or "classes" not in result or "CLASS_NAMES" not in result.attrs:
         raise OutputError("write_map needs the Dataset that classify returns, with its `classes` and attrs.")
-    layers = [result[name].transpose("y", "x") for name in ("classes", "confidence") if name in result]
-    if result.attrs.get("ROTATED_SHAPE", list(layers[0].shape)) != list(layers[0].shape):
+    layers = [result[name] for name in ("classes", "confidence") if name in result]
+    if any(set(layer.dims) != {"y", "x"} or not layer.size for layer in layers):
         raise OutputError(
-            "A map on a rotated grid loses its place when it is cut. Give classify an aoi instead."
+            f"A map needs pixels along y and x and nothing else, but the result has {dict(result.sizes)}. "
+            "y usually runs from north to south, so select it as slice(north, south)."
         )
-    transform = result.rio.transform(recalc="ROTATED_SHAPE" not in result.attrs)
-    grid = Grid(*layers[0].shape, transform, result.rio.crs)
-    colours = json.loads(result.attrs.get("CLASS_COLOURS", "{}"))
-    legend = tuple(
-        MapClass(name=name, code=int(code), colour=colours.get(code, default_colour(int(code))))
-        for code, name in json.loads(result.attrs["CLASS_NAMES"]).items()
-    )
+    layers = [layer.transpose("y", "x") for layer in layers]
+    grid, legend = Grid(*layers[0].shape, _transform(result), result.rio.crs), _legend(result.attrs)
     provenance = {key: value for key, value in result.attrs.items() if isinstance(value, str)}
     # Masking with `where` turns nodata into NaN.
     stack = dask.array.stack(
@@ -93,7 +96,41 @@ def dataset_source(result: xarray.Dataset) -> MapSource:
     def tasks(wanted: Any) -> list[Delayed]:
         return [delayed(_as_tile)(box, blocks[box], [entry.code for entry in legend]) for box in wanted]
 
-    return MapSource(MapHeader(grid, legend, provenance, len(layers) == 2), boxes, tasks, None, "The result")
+    header = MapHeader(grid, legend, provenance, len(layers) == 2)
+    inputs = np.ravel(result.attrs.get("SCENE_FILES", [])).tolist()
+    return MapSource(header, boxes, tasks, None, "The result", inputs)
+
+
+def _transform(result: xarray.Dataset) -> Affine:
+    """From the coordinates, which follow every cut and flip. A rotated result's count its pixels."""
+    xs, ys = result["x"].to_numpy(), result["y"].to_numpy()
+    for steps in (np.diff(xs), np.diff(ys)):
+        if steps.size and not np.allclose(steps, steps[0], rtol=1e-3, atol=0):
+            raise OutputError(
+                "The result's rows or columns are not evenly spaced. Mask it without drop=True."
+            )
+    if "ROTATED_TRANSFORM" not in result.attrs:
+        return result.rio.transform(recalc=True)
+    across, down = (float(axis[1] - axis[0]) if len(axis) > 1 else 1.0 for axis in (xs, ys))
+    cut = Affine(across, 0, xs[0] + (1 - across) / 2, 0, down, ys[0] + (1 - down) / 2)
+    return Affine(*result.attrs["ROTATED_TRANSFORM"]) @ cut
+
+
+def _legend(attrs: dict[Any, Any]) -> tuple[MapClass, ...]:
+    try:
+        names, colours = (
+            _BY_CODE.validate_json(table) if isinstance(table, str) else _BY_CODE.validate_python(table)
+            for table in (attrs["CLASS_NAMES"], attrs.get("CLASS_COLOURS", {}))
+        )
+        return tuple(
+            MapClass(name=name, code=code, colour=colours.get(code, default_colour(code)))
+            for code, name in names.items()
+            if code
+        )
+    except ValidationError as error:
+        raise OutputError(
+            f"The result's CLASS_NAMES must lead from codes 1 to 255 to names ({error.errors()[0]['msg']})."
+        ) from error
 
 
 def _tile_layers(job: MapJob, block_info: Any = None) -> np.ndarray:
@@ -107,7 +144,7 @@ def _as_tile(box: Box, layers: np.ndarray, codes: list[int]) -> ClassTile:
     if unknown.size:
         raise OutputError(f"The result holds the class {unknown[0]}. Add it to its CLASS_NAMES attribute.")
     classes, *confidence = layers.astype(np.uint8)
-    return ClassTile(box, classes, confidence[0] if confidence else None, has_data=True)
+    return ClassTile(box, classes, confidence[0] * (classes > 0) if confidence else None, has_data=True)
 
 
 def _identity(result: xarray.Dataset) -> str:

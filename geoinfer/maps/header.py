@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
 from geoinfer.engine.job import MapJob
-from geoinfer.grid import Grid
+from geoinfer.grid import Box, Grid
 from geoinfer.models.card import MapClass
 from geoinfer.models.choice import missing_bands
 from geoinfer.version import __version__
@@ -32,7 +33,16 @@ class MapHeader:
             "SCENE_READING": json.dumps(reading),
             "MISSING_BANDS": json.dumps(missing_bands(job.scene, job.model)),
         }
+        # The grid's own sizes are the more exact, unless the user had to correct them.
+        used, measured = job.scene.pixel_size, job.scene.grid.pixel_size
+        if used and not (measured and math.isclose(math.prod(used), math.prod(measured), rel_tol=0.1)):
+            provenance["PIXEL_AREA"] = str(math.prod(used))
         return cls(job.grid, job.model.card.legend, provenance, job.options.confidence)
+
+    def pixel_area(self, box: Box) -> float | None:
+        """Square metres under the central pixel of `box`, if that is known."""
+        stated = self.provenance.get("PIXEL_AREA")
+        return float(stated) if stated else self.grid.pixel_area(box)
 
     @property
     def tags(self) -> dict[str, str]:

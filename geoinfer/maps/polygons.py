@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import rasterio
-from rasterio.features import shapes, sieve
+from rasterio.features import rasterize, shapes, sieve
 from rasterio.warp import transform as reproject_points
 
 from geoinfer.errors import OutputError
@@ -17,7 +18,7 @@ from geoinfer.maps.tally import SQUARE_METRES_PER_HECTARE
 if TYPE_CHECKING:
     from geopandas import GeoSeries
 
-DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".fgb": "FlatGeobuf", ".shp": "ESRI Shapefile"}
+SUFFIXES = (".gpkg", ".geojson", ".fgb", ".shp")
 DEFAULT_MIN_PIXELS = 25
 # GDAL traces a map in one piece, which is what keeps polygons free of seams.
 MAX_PIXELS = 2**30
@@ -26,57 +27,86 @@ MAX_PIXELS = 2**30
 def check_polygons(path: Path, header: MapHeader, min_area: float | None) -> None:
     """Refuse, before any mapping, polygons that could not be written."""
     grid = header.grid
-    if path.suffix.lower() not in DRIVERS:
-        raise OutputError(f"Cannot write polygons to {path}. End its name in one of {', '.join(DRIVERS)}.")
+    if path.suffix.lower() not in SUFFIXES:
+        raise OutputError(f"Cannot write polygons to {path}. End its name in one of {', '.join(SUFFIXES)}.")
     if grid.height * grid.width > MAX_PIXELS:
         raise OutputError(
             f"{path}: polygons are limited to maps of {MAX_PIXELS:,} pixels. Use --aoi or --bounds."
         )
-    if grid.pixel_size is None and min_area:
+    if header.pixel_area(grid.box) is None and min_area:
         raise OutputError(
             f"{path}: the scene has no georeferencing, so it has no hectares. Leave out --min-area."
         )
 
 
+def index_files(path: Path) -> list[Path]:
+    """Spatial indexes that other programs add to a shapefile."""
+    return (
+        [path.with_suffix(end) for end in (".qix", ".sbn", ".sbx")] if path.suffix.lower() == ".shp" else []
+    )
+
+
 def write_polygons(path: Path, map_path: Path, header: MapHeader, min_area: float | None) -> None:
     """Patches under `min_area` hectares join their largest neighbour or, if they have none, are left out."""
     import geopandas
-    import shapely
-    from pyogrio.errors import DataLayerError, DataSourceError
+
+    from geoinfer.vector_output import write_vector
 
     grid = header.grid
-    pixel_area = grid.pixel_area(grid.box)
+    pixel_area = header.pixel_area(grid.box)
     min_pixels = DEFAULT_MIN_PIXELS
     if min_area is not None:
         # Rounding first keeps a projection's scale factor from asking for one pixel more.
-        min_pixels = int(np.ceil(round(min_area * SQUARE_METRES_PER_HECTARE / (pixel_area or 1), 1)))
+        wanted = round(min_area * SQUARE_METRES_PER_HECTARE / (pixel_area or 1), 1)
+        min_pixels = math.ceil(min(wanted, MAX_PIXELS + 1))
     with rasterio.open(map_path) as raster:
-        classes = raster.read(1)
-    if 1 < min_pixels < classes.size:
-        classes = sieve(classes, min_pixels, mask=classes > 0)
-
-    codes, polygons = [], []
-    for rings, code in shapes(classes, mask=classes > 0, transform=grid.transform):
-        codes.append(int(code))
-        polygons.append(shapely.geometry.shape(rings))
+        codes, polygons = _patches(raster.read(1), min_pixels)
     names = {entry.code: entry.name for entry in header.legend}
+    in_pixels = geopandas.GeoSeries(polygons)
     table = geopandas.GeoDataFrame(
-        {
-            "code": np.array(codes, np.int32),
-            "class": np.array([names.get(code, "") for code in codes], object),
-        },
-        geometry=polygons,
+        {"code": codes, "class": np.array([names.get(code, "") for code in codes], object)},
+        geometry=in_pixels.transform(lambda points: np.column_stack(grid.transform @ tuple(points.T))),
         crs=grid.crs,
     )
-    table = table[shapely.area(table.geometry.values) / abs(grid.transform.determinant) > min_pixels - 0.5]
     if pixel_area is not None:
-        table["area_ha"] = _true_areas(table.geometry, header) / SQUARE_METRES_PER_HECTARE
-        if path.suffix.lower() == ".geojson":
-            table = table.to_crs("EPSG:4326")  # the format allows no other
-    try:
-        table.to_file(path, driver=DRIVERS[path.suffix.lower()], index=False)
-    except (DataSourceError, DataLayerError) as error:
-        raise OutputError(f"Cannot write {path.name}: {error}") from error
+        is_stated = pixel_area != grid.pixel_area(grid.box)
+        areas = in_pixels.area * pixel_area if is_stated else _true_areas(table.geometry, header)
+        table["area_ha"] = areas / SQUARE_METRES_PER_HECTARE
+    # The standard's form: longitude and latitude, cut at the antimeridian.
+    is_standard = path.suffix.lower() == ".geojson" and grid.pixel_size
+    write_vector(
+        table, path, path.stem, **({"RFC7946": "YES", "COORDINATE_PRECISION": "9"} if is_standard else {})
+    )
+
+
+def _patches(classes: np.ndarray, min_pixels: int) -> tuple[np.ndarray, np.ndarray]:
+    """The code and outline, in pixels, of each patch once the small ones are gone."""
+    import shapely
+
+    codes, polygons = _trace(classes, min_pixels)
+    # GDAL's sieve leaves small patches alone where each one's largest neighbour is small too.
+    small = shapely.area(polygons) < min_pixels
+    clusters = shapely.get_parts(shapely.union_all(polygons[small]))
+    if small.any() and len(clusters) < small.sum():
+        members, cluster = shapely.STRtree(clusters).query(
+            shapely.point_on_surface(polygons[small]), "within"
+        )
+        cover = np.zeros((len(clusters), codes.max() + 1), np.float32)
+        np.add.at(cover, (cluster, codes[small][members]), shapely.area(polygons[small][members]))
+        rasterize(zip(clusters, cover.argmax(axis=1).tolist(), strict=True), out=classes)
+        codes, polygons = _trace(classes, min_pixels)
+    kept = shapely.area(polygons) >= min_pixels
+    return codes[kept], polygons[kept]
+
+
+def _trace(classes: np.ndarray, min_pixels: int) -> tuple[np.ndarray, np.ndarray]:
+    """Sieves `classes` in place."""
+    import shapely
+
+    if 1 < min_pixels < classes.size:
+        classes[:] = sieve(classes, min_pixels, mask=classes > 0)
+    found = [(code, shapely.geometry.shape(rings)) for rings, code in shapes(classes, mask=classes > 0)]
+    return np.array([code for code, _ in found], np.int32), np.array([shape for _, shape in found], object)
 
 
 def _true_areas(polygons: GeoSeries, header: MapHeader) -> np.ndarray:

@@ -6,7 +6,7 @@ import dataclasses
 import shutil
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -67,10 +67,18 @@ class TileStore:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    @property
-    def publishing_mark(self) -> Path:
-        """Exists once this job has begun to move its files into place."""
-        return self.folder / "publishing"
+    def note_publishing(self, files: Iterable[Path]) -> None:
+        """Remember files that are about to move into place, by what a move does not change."""
+        for file in files:
+            self._mark(file).touch()
+
+    def has_published(self, file: Path) -> bool:
+        """Whether `file` is one that this job put there before it was killed."""
+        return file.is_file() and self._mark(file).exists()
+
+    def _mark(self, file: Path) -> Path:
+        stat = file.stat()
+        return self.folder / f"published-{stat.st_ino}-{stat.st_size}-{stat.st_mtime_ns}"
 
     def _path(self, box: Box) -> Path:
         return self.folder / ("_".join(str(edge) for edge in box) + ".tile")

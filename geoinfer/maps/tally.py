@@ -21,7 +21,7 @@ class Tally:
         self.hectares = dict.fromkeys((entry.code for entry in self.header.legend), 0.0)
 
     def add(self, tile: ClassTile) -> None:
-        pixel_area = self.header.grid.pixel_area(tile.box) or 0.0
+        pixel_area = self.header.pixel_area(tile.box) or 0.0
         for code in self.hectares:
             count = int(np.count_nonzero(tile.classes == code))  # several times faster than bincount
             self.pixels[code] += count
@@ -29,13 +29,14 @@ class Tally:
 
     def summary(self) -> dict[str, Any]:
         grid, mapped = self.header.grid, self.pixels.total()
+        has_areas = self.header.pixel_area(grid.box) is not None
         classes = [
             {
                 "code": entry.code,
                 "name": entry.name,
                 "pixels": self.pixels[entry.code],
                 "share": self.pixels[entry.code] / mapped if mapped else 0.0,
-                "hectares": self.hectares[entry.code] if grid.pixel_size else None,
+                "hectares": self.hectares[entry.code] if has_areas else None,
             }
             for entry in self.header.legend
         ]

@@ -16,7 +16,7 @@ from geoinfer.errors import OutputError, SceneError
 from geoinfer.grid import Box
 from geoinfer.maps.assembly import assemble
 from geoinfer.maps.header import MapHeader, MapPaths
-from geoinfer.maps.polygons import check_polygons, write_polygons
+from geoinfer.maps.polygons import check_polygons, index_files, write_polygons
 from geoinfer.maps.store import open_store
 from geoinfer.outputs import check_target, publish, staged, writing
 from geoinfer.scenes.pixels.location import is_url
@@ -59,20 +59,22 @@ def write_tiles(
     files = {"map": path, "legend": paths.legend, "preview": paths.preview}
     if header.has_confidence:
         files["confidence"] = paths.confidence
+    # Left in place, these would pass for parts of the new map.
+    stale = [paths.confidence, path.with_name(path.name + ".ovr")]
     if options.vector is not None:
         check_polygons(options.vector, header, options.min_area)
         files["vector"] = options.vector
+        stale += index_files(options.vector)
 
     is_remote = any(is_url(str(file)) for file in source.inputs)
     with open_store(path, source.fingerprint, is_remote) as store:
-        # A run killed while it moved its files into place has left files that are this job's own.
-        overwrite = options.overwrite or store.publishing_mark.exists()
-        for file in files.values():
-            check_target(file, overwrite, source.inputs)
-        # Left in place, these would pass for parts of the new map.
-        stale = [paths.confidence, path.with_name(path.name + ".ovr")]
-        for file in stale:
-            check_target(file, overwrite, source.inputs)
+
+        def check_targets(*targets: Path) -> None:
+            for file in targets:
+                with writing(file):
+                    check_target(file, options.overwrite or store.has_published(file), source.inputs)
+
+        check_targets(*files.values(), *stale)
         if options.vector is not None:
             with writing(options.vector):
                 options.vector.parent.mkdir(parents=True, exist_ok=True)
@@ -100,17 +102,20 @@ def write_tiles(
                 "tiles": len(source.boxes),
                 "tiles_resumed": len(source.boxes) - len(pending),
             }
+            moves = {}
             if options.vector is not None:
-                vector = stack.enter_context(staged(options.vector, overwrite))
+                vector = stack.enter_context(staged(options.vector, overwrite=True))
                 write_polygons(vector, ready.classes, header, options.min_area)
-            for file in files.values():
-                check_target(file, overwrite)
+                moves = {file: options.vector.with_name(file.name) for file in vector.parent.iterdir()}
+            check_targets(*files.values(), *stale, *moves.values())
             options.finishing(ready, summary)
-            store.publishing_mark.touch()
+            moves |= {file: path.with_name(file.name) for file in folder.iterdir()}
+            check_targets(*moves.values())
+            store.note_publishing(moves)
             stack.close()
             for file in stale:
                 file.unlink(missing_ok=True)
-            publish(folder, path, overwrite)
+            publish(folder, path, overwrite=True)
     return summary
 
 

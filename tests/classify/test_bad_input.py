@@ -120,3 +120,12 @@ def test_a_gpu_that_is_not_there_is_an_error_not_a_quiet_cpu_run(refused, sample
 )
 def test_wrong_usage_exits_with_2(geoinfer, sample, options):
     assert options[0] in geoinfer("classify", sample, *options, status=2).stderr
+
+
+def test_a_refusal_does_not_excuse_the_next_run(geoinfer, sample, tmp_path):
+    for name in ("roads.dbf", "other.gpkg"):
+        (tmp_path / name).write_text("precious")
+    command = ("classify", sample, "-o", tmp_path / "map.tif", "--vector")
+    for vector in ("roads.shp", "roads.shp", "other.gpkg"):
+        assert "already exists" in geoinfer(*command, tmp_path / vector, status=1).stderr
+    assert {(tmp_path / name).read_text() for name in ("roads.dbf", "other.gpkg")} == {"precious"}

@@ -164,3 +164,66 @@ def test_polygons_have_names_no_seams_and_a_minimum_size(mapped, toy_models, tmp
     assert polygons["class"].tolist() == ["red", "green"]
     # On its central meridian UTM draws lengths at 0.9996 of the truth.
     assert polygons["area_ha"].tolist() == pytest.approx([120 / 0.9996**2, 72 / 0.9996**2], rel=1e-5)
+
+
+def test_small_patches_with_only_small_neighbours_become_one(mapped, toy_models, tmp_path):
+    truth = np.where(np.arange(40) < 16, 1, 2)[None].repeat(20, axis=0)
+    mapped(painted(truth), toy_models["dense"], "--vector", tmp_path / "p.gpkg", "--min-area", 6)
+    polygons = geopandas.read_file(tmp_path / "p.gpkg")
+    assert (polygons["class"].tolist(), polygons.area.tolist()) == (["green"], [80_000])
+    mapped(painted(truth), toy_models["dense"], "--vector", tmp_path / "none.gpkg", "--min-area", 1e308)
+    assert geopandas.read_file(tmp_path / "none.gpkg").empty
+
+
+@pytest.mark.parametrize("name", ["wow!v.gpkg", "a;b.geojson", "done!/U.SHP"])
+def test_polygons_go_to_the_very_name_given(mapped, toy_models, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    mapped(painted(np.ones((8, 8))), toy_models["dense"], "--vector", name)
+    assert (tmp_path / name).stat().st_size > 0
+    assert [file.name for file in tmp_path.iterdir()] == [name.split("/")[0]]
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        {"transform": UTM @ Affine.scale(10)},
+        {"crs": "EPSG:4326"},
+        {"crs": 'LOCAL_CS["site",UNIT["metre",1]]'},
+        {"transform": Affine(10, 0, 5e9, 0, -10, 4e6)},
+    ],
+    ids=["wrong size", "metres as degrees", "local", "off the projection"],
+)
+def test_a_stated_pixel_size_gives_the_areas(mapped, toy_models, tmp_path, place):
+    vector = tmp_path / "p.gpkg"
+    mapped(painted(np.ones((30, 40))), toy_models["dense"], "--pixel-size", 10, "--vector", vector, **place)
+    assert mapped.summary["classes"][0]["hectares"] == pytest.approx(12)
+    assert geopandas.read_file(vector)["area_ha"].tolist() == pytest.approx([12])
+
+
+@pytest.mark.parametrize(
+    ("crs", "transform"),
+    [
+        ("EPSG:32760", Affine(10, 0, 819_130, 0, -10, 8_118_320)),
+        ("EPSG:4326", Affine(1e-4, 0, 179.997, 0, -1e-4, -17)),
+    ],
+)
+def test_areas_and_polygons_across_the_antimeridian(mapped, toy_models, tmp_path, crs, transform):
+    scene, place = (painted(np.ones((64, 64))), toy_models["dense"]), {"crs": crs, "transform": transform}
+    rows, columns = np.indices((64, 64)) + 0.5
+    longitudes, _ = Transformer.from_crs(crs, 4326, always_xy=True).transform(*(transform @ (columns, rows)))
+    expected = np.count_nonzero(abs(longitudes % 360 - 180) < 0.001)
+    assert expected > 1200
+    halves = geopandas.GeoSeries(
+        [shapely.box(179.999, -18, 180, -16), shapely.box(-180, -18, -179.999, -16)], crs=4326
+    )
+    halves.to_file(tmp_path / "a.gpkg")
+    halves.to_crs(3857).to_file(tmp_path / "b.gpkg")
+    for area in (
+        ("--bounds", 179.999, -18, 180.001, -16),
+        ("--bounds", 179.999, -18, -179.999, -16),
+        ("--aoi", tmp_path / "a.gpkg"),
+        ("--aoi", tmp_path / "b.gpkg", "--vector", tmp_path / "p.geojson"),
+    ):
+        assert np.count_nonzero(mapped(*scene, *area, **place)) == pytest.approx(expected, abs=3)
+    parts = geopandas.read_file(tmp_path / "p.geojson").explode().bounds
+    assert (parts.maxx - parts.minx).max() < 0.002

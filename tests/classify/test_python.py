@@ -64,15 +64,34 @@ def test_an_edit_in_place_is_written_and_needs_a_name(sample, tmp_path):
         api.write_map(result, tmp_path / "map.tif")
 
 
-def test_a_rotated_result_is_stored_whole_but_not_cut(toy_models, tmp_path):
+def test_a_rotated_result_is_stored_in_its_place(toy_models, tmp_path):
     transform = UTM @ Affine.rotation(42)
     scene = write_scene(tmp_path / "s.tif", painted(np.ones((20, 30))), transform=transform)
     result = api.classify(scene, toy_models["dense"], scale=1e-4, offset=0).compute()
     api.write_map(result, tmp_path / "map.tif")
     with rasterio.open(tmp_path / "map.tif") as written:
         assert written.transform == transform
-    with pytest.raises(api.GeoinferError, match="rotated"):
-        api.write_map(result.isel(x=slice(5, None)), tmp_path / "cut.tif")
+    api.write_map(result.isel(x=slice(5, None), y=slice(None, None, -1)), tmp_path / "cut.tif")
+    with rasterio.open(tmp_path / "cut.tif") as written:
+        assert written.xy(0, 0) == pytest.approx(transform @ (5.5, 19.5), abs=1e-6)
+        assert written.xy(19, 3) == pytest.approx(transform @ (8.5, 0.5), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (lambda result: result.isel(x=[0, 1, 2, 9]), "evenly spaced"),
+        (lambda result: result.isel(y=slice(0, 0)), "north to south"),
+        (lambda result: result.expand_dims("time"), "nothing else"),
+        (lambda result: result.assign_attrs(CLASS_NAMES={300: "red"}), "CLASS_NAMES"),
+        (lambda result: result.compute(), "one of the inputs"),
+    ],
+)
+def test_results_that_cannot_be_stored_there(toy_models, tmp_path, edit, cause):
+    scene = write_scene(tmp_path / "s.tif", painted(np.ones((20, 30))))
+    result = api.classify(scene, toy_models["dense"], scale=1e-4, offset=0)
+    with pytest.raises(api.GeoinferError, match=cause):
+        api.write_map(edit(result), scene, overwrite=True)
 
 
 def test_the_command_loads_no_heavy_library_and_no_telemetry(sample, tmp_path):

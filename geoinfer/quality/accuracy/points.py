@@ -53,13 +53,16 @@ def lay_points(features: geopandas.GeoDataFrame, path: Path, field: str | None, 
 
     rows, columns = _pixel_places(features.geometry, grid, path)
     inside = (rows >= 0) & (columns >= 0)
-    codes, sizes = np.zeros(len(rows), np.uint8), np.full(len(rows), grid.pixel_area(grid.box) or 1.0)
+    codes, sizes = (
+        np.zeros(len(rows), np.uint8),
+        np.full(len(rows), stored.header.pixel_area(grid.box) or 1.0),
+    )
     with stored.reader() as read:
         for box in stored.tiles():
             here = (rows >= box.top) & (rows < box.bottom) & (columns >= box.left) & (columns < box.right)
             if here.any():
                 codes[here] = read(box)[rows[here] - box.top, columns[here] - box.left]
-                sizes[here] = grid.pixel_area(box) or 1.0
+                sizes[here] = stored.header.pixel_area(box) or 1.0
     return Points(labels, codes, np.where(inside, rows * grid.width + columns, -1), sizes, stamps)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -76,8 +75,7 @@ def sample(
 
 
 def _write(points: geopandas.GeoDataFrame, path: Path, in_degrees: bool) -> None:
-
-    from pyogrio.errors import DataLayerError, DataSourceError
+    from geoinfer.vector_output import write_vector
 
     if path.suffix.lower() == ".csv":
         table = points.drop(columns="geometry")
@@ -87,9 +85,4 @@ def _write(points: geopandas.GeoDataFrame, path: Path, in_degrees: bool) -> None
         # Without the byte order mark, Excel garbles accented names.
         table.to_csv(path, index=False, float_format="%.8f", encoding="utf-8-sig")
         return
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "'crs' was not provided")
-            points.to_file(path, layer="sample", encoding="utf-8")
-    except (DataSourceError, DataLayerError) as error:
-        raise OSError(str(error)) from error
+    write_vector(points, path, layer="sample", encoding="utf-8")
