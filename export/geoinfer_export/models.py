@@ -12,9 +12,8 @@ import torch
 from geoinfer.errors import ModelError
 from geoinfer.models.card import ModelCard
 from geoinfer.runtimes.onnx_runtime import CpuRuntime
-from geoinfer.runtimes.precision import to_half
 from geoinfer_export.files import with_card
-from geoinfer_export.quantise import quantise
+from geoinfer_export.quantise import halve, quantise
 from geoinfer_export.run_files import Kept, store_model
 from geoinfer_export.samples import Answers, Samples
 from geoinfer_export.tracing import trace
@@ -74,7 +73,7 @@ def write_traced(
     content, agreement = checked(graph, "fp32")
     float_graph = b""
     if card.precision != "fp32":
-        smaller = quantise(graph, samples) if card.precision == "int8" else to_half(graph)
+        smaller = quantise(graph, samples) if card.precision == "int8" else halve(graph)
         float_graph, (content, agreement) = content, checked(smaller, card.precision)
     store_model(path, content, Kept(float_graph, samples, validation))
     return agreement

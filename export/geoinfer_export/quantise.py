@@ -1,4 +1,4 @@
-"""Float graphs become int8 graphs for ONNX Runtime on the CPU."""
+"""Float graphs become int8 graphs for the CPU, or fp16 graphs for GPUs."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from onnxruntime import quantization
 from geoinfer.errors import ModelError
 from geoinfer.runtimes.onnx_runtime import FAILURES
 from geoinfer.runtimes.pieces import full_batches
+from geoinfer.runtimes.precision import to_half
 from geoinfer_export.samples import Samples
 
 WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul")
@@ -42,6 +43,12 @@ class _Feeds(quantization.CalibrationDataReader):
         return next(self._feeds, None)
 
 
+def halve(graph: onnx.ModelProto) -> onnx.ModelProto:
+    """In fp16, rounded only once all that is constant has been worked out."""
+    with _worded_failures():
+        return to_half(_folded(graph))
+
+
 def quantise(graph: onnx.ModelProto, samples: Samples) -> onnx.ModelProto:
     """Every layer in int8."""
     return next(int8_forms(graph, samples, Spared()))[0]
@@ -52,12 +59,11 @@ def int8_forms(
 ) -> Iterator[tuple[onnx.ModelProto, Spared]]:
     """From the fastest to the most faithful: QDQ, with uint8 activations whose ranges come from `samples`."""
     with tempfile.TemporaryDirectory() as folder, _worded_failures():
-        plain, folded, result = (Path(folder, f"{name}.onnx") for name in ("plain", "folded", "int8"))
-        onnx.save(graph, plain)
-        onnxruntime.set_default_logger_severity(ERRORS_ONLY)
+        prepared, result = Path(folder, "prepared.onnx"), Path(folder, "int8.onnx")
         # Without folding first, the int8 graph is slower than the float one.
-        quantization.quant_pre_process(plain, folded, skip_symbolic_shape=True)
-        depths = _name_nodes(folded)
+        graph = _folded(graph)
+        depths = _name_nodes(graph)
+        onnx.save(graph, prepared)
         deepest = max(depths.values())
         choices = fastest, Spared(1, 1), Spared(max(1, deepest // 3), max(1, deepest // 4))
         for spared in [choice for choice in dict.fromkeys(choices) if sum(choice) < deepest] or [Spared()]:
@@ -66,7 +72,7 @@ def int8_forms(
             only_weighted = len(graph.graph.input) > 1 or spared.first > 1
             with _quiet_root_logger():
                 quantization.quantize_static(
-                    folded,
+                    prepared,
                     result,
                     _Feeds(graph.graph.input, samples),
                     quant_format=quantization.QuantFormat.QDQ,
@@ -86,6 +92,16 @@ def int8_forms(
             yield onnx.load(result), spared
 
 
+def _folded(graph: onnx.ModelProto) -> onnx.ModelProto:
+    """With batch normalisations merged into their layers, and weights that the graph computes computed."""
+    onnxruntime.set_default_logger_severity(ERRORS_ONLY)
+    with tempfile.TemporaryDirectory() as folder:
+        plain, folded = Path(folder, "plain.onnx"), Path(folder, "folded.onnx")
+        onnx.save(graph, plain)
+        quantization.quant_pre_process(plain, folded, skip_symbolic_shape=True)
+        return onnx.load(folded)
+
+
 def _stays_float(name: str, depth: int, layers: range, only_weighted: bool) -> bool:
     operator = name.partition("_")[0]
     # Before the normalisation, bands differ too much to share one range.
@@ -93,16 +109,15 @@ def _stays_float(name: str, depth: int, layers: range, only_weighted: bool) -> b
     return depth not in layers or is_delicate or (only_weighted and operator not in (*WEIGHTED, "Relu"))
 
 
-def _name_nodes(path: Path) -> dict[str, int]:
+def _name_nodes(graph: onnx.ModelProto) -> dict[str, int]:
     """Give each node a name of its own. Returns, by name, the layers on the longest way up to it."""
-    graph, depths = onnx.load(path), {}
+    depths = {}
     behind: dict[str, int] = {}
     for number, node in enumerate(graph.graph.node):
         node.name = f"{node.op_type}_{number}"
         depth = max((behind.get(name, 0) for name in node.input), default=0) + (node.op_type in WEIGHTED)
         depths[node.name] = depth
         behind |= dict.fromkeys(node.output, depth)
-    onnx.save(graph, path)
     return depths
 
 
@@ -111,7 +126,7 @@ def _worded_failures() -> Iterator[None]:
     try:
         yield
     except (*FAILURES, RuntimeError, onnx.shape_inference.InferenceError) as error:
-        raise ModelError(f"ONNX Runtime cannot quantise this network ({error}). Use fp16 or fp32.") from error
+        raise ModelError(f"ONNX Runtime cannot convert this network ({error}). Export it as fp32.") from error
 
 
 @contextmanager

@@ -18,11 +18,10 @@ from geoinfer.models.probes import probe_inputs
 from geoinfer.outputs import check_target, staged
 from geoinfer.runtimes.choice import open_runtime
 from geoinfer.runtimes.onnx_runtime import CpuRuntime
-from geoinfer.runtimes.precision import to_half
 from geoinfer.runtimes.tensorrt_runtime import TensorRtRuntime
 from geoinfer.scenes import ReadOptions, open_scene
 from geoinfer_export.files import with_card
-from geoinfer_export.quantise import Spared, int8_forms
+from geoinfer_export.quantise import Spared, halve, int8_forms
 from geoinfer_export.samples import Answers, Samples
 from geoinfer_export.scene_samples import scene_samples
 from geoinfer_export.sources import Source, model_path, read_source
@@ -143,7 +142,7 @@ def _forms(source: Source, precision: str, samples: Samples) -> Iterator[tuple[o
     if precision == "int8":
         # The last layer of a window classifier is next to no work.
         return int8_forms(source.graph, samples, Spared(last=1 if source.card.window else 0))
-    return iter([(to_half(source.graph) if precision == "fp16" else source.graph, Spared())])
+    return iter([(halve(source.graph) if precision == "fp16" else source.graph, Spared())])
 
 
 def _model(graph: onnx.ModelProto, card: ModelCard, precision: str, name: str) -> Model:
