@@ -15,7 +15,7 @@ from toys import PLAIN, RGB, write_scene
 CHANGES = {
     "dense": "loop.epochs=2 steps_per_epoch=12 batch_size=8",
     "window": "loop.epochs=3 data.window=32 data.windows_per_class=64 network.dimension=16",
-    "aerial": "loop.epochs=1 data.window=32",
+    "aerial": "loop.epochs=5 data.window=32",
     "graph": "loop.epochs=3",
 }
 
