@@ -23,6 +23,7 @@ from geoinfer.errors import ClusterLost, GeoinferError, OutputError, OutsideArea
 from geoinfer.maps.cog import GDAL_CACHE_BYTES
 from geoinfer.maps.header import MapPaths
 from geoinfer.maps.mosaic import mosaic_source
+from geoinfer.maps.polygons import check_polygons_name
 from geoinfer.maps.production import describe_job, job_source
 from geoinfer.maps.writer import WriteOptions, check_map_name
 from geoinfer.models.choice import choose_model
@@ -50,6 +51,8 @@ class BatchOptions:
 def run_batch(named: Iterable[Any], folder: Path, options: BatchOptions) -> dict[str, Any]:
     """Map every scene that is not up to date in `folder`. Scenes that fail are reported, not raised."""
     started = time.perf_counter()
+    if options.writing.vector is not None:
+        check_polygons_name(options.writing.vector)
     model = None if options.model is None else load_model(options.model)
     if options.mapping.aoi is not None:
         from geoinfer.vectors import read_vector

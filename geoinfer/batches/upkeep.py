@@ -85,13 +85,20 @@ class Upkeep:
         )
 
     def _report(self, entry: Entry) -> dict[str, Any]:
-        files = {role: os.path.normpath(self.record.path.parent / file) for role, file in entry.files.items()}
+        files = {role: self._located(file) for role, file in entry.files.items()}
         return entry.model_dump(mode="json", exclude={"version", "kind", "fingerprint", "claim", "kept"}) | {
             "files": files
         }
 
     def _relative(self, file: str | Path) -> str:
-        return os.path.relpath(file, self.record.path.parent)
+        """Between real folders: `..` leads out of a link's target, not back along the link."""
+        return os.path.relpath(
+            Path(file).parent.resolve() / Path(file).name, self.record.path.parent.resolve()
+        )
+
+    def _located(self, file: str) -> str:
+        path = self.record.path.parent / file
+        return str(path.parent.resolve() / path.name if ".." in Path(file).parts else path)
 
 
 def _sha256(path: Path) -> str:

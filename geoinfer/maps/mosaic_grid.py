@@ -10,9 +10,9 @@ from affine import Affine
 from rasterio.crs import CRS
 from rasterio.warp import transform as reproject_points
 
+from geoinfer.engine.area import LON_LAT
 from geoinfer.grid import Box, Grid
 
-LON_LAT = "EPSG:4326"
 # Two zones out, UTM stretches lengths by 2 to 3%. Beyond that an equal-area projection is better.
 MAX_DEGREES_APART = 12
 SAME_SIZE = 0.95

@@ -24,11 +24,15 @@ DEFAULT_MIN_PIXELS = 25
 MAX_PIXELS = 2**30
 
 
+def check_polygons_name(path: Path) -> None:
+    if path.suffix.lower() not in SUFFIXES:
+        raise OutputError(f"Cannot write polygons to {path}. End its name in one of {', '.join(SUFFIXES)}.")
+
+
 def check_polygons(path: Path, header: MapHeader, min_area: float | None) -> None:
     """Refuse, before any mapping, polygons that could not be written."""
     grid = header.grid
-    if path.suffix.lower() not in SUFFIXES:
-        raise OutputError(f"Cannot write polygons to {path}. End its name in one of {', '.join(SUFFIXES)}.")
+    check_polygons_name(path)
     if grid.height * grid.width > MAX_PIXELS:
         raise OutputError(
             f"{path}: polygons are limited to maps of {MAX_PIXELS:,} pixels. Use --aoi or --bounds."

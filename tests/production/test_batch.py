@@ -106,6 +106,15 @@ def test_a_mistyped_option_costs_no_redoing(batch, scenes, tmp_path):
     assert contents(tmp_path / "maps") == before
 
 
+def test_a_mosaic_stays_up_to_date_when_the_folder_is_a_link(batch, scenes, tmp_path):
+    (target := tmp_path / "disk" / "deep").mkdir(parents=True)
+    (tmp_path / "maps").symlink_to(target)
+    for outcome in ("mapped", "unchanged"):
+        batch(scenes / "a.tif", "--mosaic", tmp_path / "all.tif")
+        assert batch.json["mosaic"]["outcome"] == outcome
+        assert (tmp_path / "all.tif").samefile(batch.json["mosaic"]["files"]["map"])
+
+
 def test_the_mosaic_never_replaces_an_input(batch, scenes, tmp_path):
     search = tmp_path / "search.json"
     search.write_text(json.dumps({"type": "FeatureCollection", "features": [stac_item("a", "scenes/a.tif")]}))
@@ -274,6 +283,7 @@ def test_what_cannot_start_is_one_clear_error(batch, scenes, tmp_path):
         ((tmp_path / "lost.txt",), "No such file"),
         ((scenes, "--model", "lost.onnx"), "Cannot read the model"),
         ((scenes, "--aoi", "lost.gpkg"), "does not exist"),
+        ((scenes, "--mosaic", tmp_path / "all.tif", "--vector", "all.kml"), "Cannot write polygons"),
         ((scenes, "--mosaic", "all.png"), "end its name in .tif"),
         ((scenes, "--mosaic", tmp_path / "maps" / "a.map.tif"), "a scene's own map"),
         ((scenes, "-o", scenes / "a.tif"), "is a file"),
