@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 
 from geoinfer.models.model import SHIPPED_FOLDER
 from geoinfer.outputs import staged
@@ -121,7 +121,7 @@ def save_tensors(path: Path, tensors: Mapping[str, torch.Tensor], notes: dict[st
     """Store tensors with notes that JSON can hold, whole or not at all."""
     plain = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
     with staged(path, overwrite=True) as temporary:
-        save_file(plain, temporary, {_NOTES_KEY: json.dumps({"version": RUN_VERSION, **notes})})
+        temporary.write_bytes(save(plain, {_NOTES_KEY: json.dumps({"version": RUN_VERSION, **notes})}))
 
 
 def load_tensors(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
