@@ -31,7 +31,8 @@ class Graph:
     @classmethod
     def of(cls, discriminants: np.ndarray, valid: np.ndarray, settings: GraphSettings) -> Graph:
         """`discriminants` are shaped rows x columns x axes. Some pixel must be valid."""
-        planes, groups, real = [], [], []
+        planes, real = [], []
+        groups: list[int] = []
         for size in settings.superpixel_sizes:
             labels = np.where(valid, _segment(discriminants, size, settings.compactness), -1).ravel() + 1
             used = np.flatnonzero(np.bincount(labels))

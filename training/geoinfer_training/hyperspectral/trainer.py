@@ -132,9 +132,8 @@ class _Study:
         ]
         by_figure = {name: [run[name] for run in runs] for name in FIGURES}
         by_figure = {name: values for name, values in by_figure.items() if None not in values}
-        mean, deviation = (
-            {name: float(of(by_figure[name])) for name in by_figure} for of in (np.mean, np.std)
-        )
+        mean = {name: float(np.mean(values)) for name, values in by_figure.items()}
+        deviation = {name: float(np.std(values)) for name, values in by_figure.items()}
         figures = ", ".join(f"{FIGURES[name]} {mean[name]:.4f} ± {deviation[name]:.4f}" for name in mean)
         report = self._heading(len(splits[0].train)) | scores[0]
         report["notes"].append(
