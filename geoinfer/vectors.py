@@ -1,9 +1,14 @@
 """Reading users' points and polygons."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import geopandas
 from pyogrio.errors import DataLayerError, DataSourceError
+from pyogrio.util import vsi_path
 
 from geoinfer.errors import GeoinferError
 from geoinfer.point_tables import read_point_table
@@ -12,20 +17,41 @@ from geoinfer.tables import TABLE_SUFFIXES
 
 def read_vector(path: Path) -> geopandas.GeoDataFrame:
     """The features of a local vector file that has one layer of them."""
-    if not path.exists():
-        raise GeoinferError(f"{path} does not exist. Check the path.")
-    if path.suffix.lower() in TABLE_SUFFIXES:
-        return read_point_table(path)
+    path = Path(os.path.expanduser(path))  # noqa: PTH111 (Path raises on a name such as ~old.gpkg)
     try:
-        layers = geopandas.list_layers(path).dropna(subset="geometry_type")["name"].tolist()
-        if len(layers) != 1:
-            raise GeoinferError(
-                f"{path} has {len(layers)} layers with geometry ({', '.join(layers)}). "
-                "Save the one you mean as a file of its own."
-            )
-        features = geopandas.read_file(path, layer=layers[0], on_invalid="fix")
+        if not path.exists():
+            raise GeoinferError(f"{path} does not exist. Check the path.")
+        return read_point_table(path) if path.suffix.lower() in TABLE_SUFFIXES else _read_features(path)
+    except OSError as error:
+        raise GeoinferError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
+
+
+def _read_features(path: Path) -> geopandas.GeoDataFrame:
+    try:
+        with _plain_name(path.absolute()) as plain:
+            layers = geopandas.list_layers(plain).dropna(subset="geometry_type")["name"].tolist()
+            if len(layers) != 1:
+                raise GeoinferError(
+                    f"{path} has {len(layers)} layers with geometry ({', '.join(layers)}). "
+                    "Save the one you mean as a file of its own."
+                )
+            features = geopandas.read_file(plain, layer=layers[0], on_invalid="fix")
     except (DataSourceError, DataLayerError, UnicodeError) as error:
         raise GeoinferError(
             f"Cannot read {path} as vector data ({error}). Use GeoPackage, GeoJSON, a shapefile or the like."
         ) from error
     return features[~(features.geometry.isna() | features.geometry.is_empty)]
+
+
+@contextmanager
+def _plain_name(path: Path) -> Iterator[Path]:
+    """pyogrio parses a path as a URI, in which `!` and `;` lead to another file. Links get round that."""
+    if vsi_path(str(path)) in (str(path), f"/vsizip/{path}"):
+        yield path
+        return
+    with TemporaryDirectory() as folder:
+        # A shapefile's other parts must come along.
+        for part in path.parent.iterdir():
+            if part.stem == path.stem:
+                Path(folder, f"features{part.suffix}").symlink_to(part)
+        yield Path(folder, f"features{path.suffix}")

@@ -14,6 +14,7 @@ from geoinfer.errors import SceneError
 from geoinfer.maps.fingerprint import digest, url_identity
 from geoinfer.scenes.limits import check_bytes
 from geoinfer.scenes.pixels.location import Location, is_url, without_query
+from geoinfer.scenes.readers.suffixes import ITEM_SUFFIXES, WINDOWED_SUFFIXES
 
 if TYPE_CHECKING:
     import pystac
@@ -98,11 +99,11 @@ def read_collection(place: str | Path) -> list[FoundItem] | None:
 
 def _content(place: str | Path) -> bytes | None:
     if isinstance(place, Path):
-        if place.suffix.lower() not in (".json", ".geojson") or not place.is_file():
+        if place.suffix.lower() not in ITEM_SUFFIXES or not place.is_file():
             return None
         check_bytes(str(place), "the collection", place.stat().st_size, MAX_COLLECTION_BYTES, "Split it up.")
         return place.read_bytes()
-    if posixpath.splitext(urlsplit(place).path)[1].lower() in (".tif", ".tiff", ".jp2"):
+    if posixpath.splitext(urlsplit(place).path)[1].lower() in WINDOWED_SUFFIXES:
         return None
 
     from geoinfer.scenes.readers.stac import download_json

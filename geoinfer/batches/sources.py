@@ -16,11 +16,12 @@ from geoinfer.maps.fingerprint import url_identity
 from geoinfer.scenes import ReadOptions, Scene, find_scenes, is_scene, open_scene
 from geoinfer.scenes.limits import read_metadata
 from geoinfer.scenes.pixels.location import is_url
+from geoinfer.scenes.readers.suffixes import ITEM_SUFFIXES, SCENE_SUFFIXES
 from geoinfer.text import decode_text
 
 LIST_SUFFIXES = (".txt", ".lst", ".list")
 _SCHEME = re.compile(r"\w{2,}://")
-_SUFFIX = re.compile(r"(\.SAFE)?\.(SAFE|zip|tiff?|jp2|vrt|png|jpe?g|webp|bmp|hdr|npy|mat|(geo)?json)$", re.I)
+_SUFFIX = re.compile(rf"(\.SAFE)?(\.SAFE|{'|'.join(map(re.escape, SCENE_SUFFIXES + ITEM_SUFFIXES))})$", re.I)
 
 
 @dataclass(frozen=True)

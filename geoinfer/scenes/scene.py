@@ -12,6 +12,7 @@ from geoinfer.grid import Box, Grid
 from geoinfer.scenes import fill, sentinel2
 from geoinfer.scenes.delivery import Delivery
 from geoinfer.scenes.masks import hidden_by
+from geoinfer.scenes.meaning.pixel_size import find_pixel_size
 from geoinfer.scenes.options import ReadOptions
 from geoinfer.scenes.pixels.layers import MAX_CACHE_BYTES, Layer, make_room, read_layers, read_stack
 from geoinfer.scenes.reading import Band, Decision, Reading, Sensor
@@ -65,8 +66,7 @@ class Scene:
     @property
     def pixel_size(self) -> tuple[float, float] | None:
         """Height and width of a pixel in metres on the ground."""
-        size = self.options.pixel_size
-        return self.grid.pixel_size if size is None else (size, size)
+        return find_pixel_size(self.delivery, self.options)
 
     @property
     def sensor(self) -> Sensor:

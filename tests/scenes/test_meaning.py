@@ -1,5 +1,7 @@
 """The sensor, the order of the bands, the scale and the offset."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 import rasterio
@@ -192,3 +194,15 @@ def test_dead_bands_do_not_pass_for_b8a_in_an_unnamed_stack(shared, tmp_path):
 def test_8_bit_colour_spread_over_11_bits_is_restored(photo, tmp_path):
     scene = open_scene(save(tmp_path / "p.tif", np.rint(photo / 255 * 2047).astype(np.uint16)))
     np.testing.assert_allclose(read_all(scene, ("red", "green", "blue")).values, photo / 255, atol=0.003)
+
+
+def test_dry_fields_in_l1c_without_b10_are_not_taken_to_carry_the_offset(shared, tmp_path):
+    offsets = []
+    for path in sorted(shared("eurosat_ms").glob("*/*Crop/*.tif")):
+        with rasterio.open(path) as raster:
+            chip = save(
+                tmp_path / "chip.tif", raster.read([sorted(ESA).index(band) + 1 for band in L2A]), L2A
+            )
+        with suppress(SceneError):
+            offsets.append(open_scene(chip).bands[0].offset)
+    assert len(offsets) > 50 and not any(offsets)

@@ -58,6 +58,9 @@ def _judge_vegetation(numbers: dict[str, np.ndarray], darkest: np.ndarray) -> Ev
     is_too_dark = blueness < ADDED_OFFSET + 550
     if is_too_dark and greenness < 30:
         return Evidence(False, f"blue over vegetation seen through haze lies near {blueness:.0f}", False)
+    # Above the air, water vapour darkens B09 even over dry ground, but never to below zero.
+    if "B09" in numbers and np.mean(numbers["B09"][plants] < ADDED_OFFSET) >= 0.05:
+        return None
     is_sparse = np.median((red - green)[plants]) > 0
     if lowest < ADDED_OFFSET or level > 1900 or (is_too_dark and is_sparse and greenness < 130):
         return None

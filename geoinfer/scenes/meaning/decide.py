@@ -6,6 +6,7 @@ from geoinfer.errors import SceneError
 from geoinfer.scenes import masks, sentinel2
 from geoinfer.scenes.delivery import Delivery
 from geoinfer.scenes.meaning.naming import Namer, Naming
+from geoinfer.scenes.meaning.pixel_size import describe_pixel_size
 from geoinfer.scenes.meaning.radiometry import Radiometry
 from geoinfer.scenes.meaning.sample import Sample
 from geoinfer.scenes.options import ReadOptions
@@ -41,6 +42,7 @@ def decide(delivery: Delivery, sample: Sample, options: ReadOptions) -> Reading:
         decisions=(
             *delivery.decisions,
             *_describe_bands(namer, naming, positions),
+            *describe_pixel_size(delivery, options),
             *radiometry,
             _describe_nodata(delivery, naming),
             *masking,

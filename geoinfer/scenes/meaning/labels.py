@@ -9,9 +9,10 @@ _MASKS: dict[MaskKind, str] = {
     "QA60": "qa60",
     "alpha": "alpha|data.?mask",
 }
+_COMPANIONS = r"tci|pvi|visual|preview|thumbnail|quicklook|(true|false).?colou?r|msk|udm2?"
 _OTHERS = (
-    r"b?qa\d*|qai|msk|fmask|mask|clm|clp|cld(prb)?|snw(prb)?|clouds?|probability|aot|wvp|tci|pvi|visual|"
-    r"preview|thumbnail|udm2?|nd[vwbsm]i|mndwi|evi|savi|nbr"
+    r"b?qa\d*|qai|fmask|mask|clm|clp|cld(prb)?|snw(prb)?|clouds?|probability|aot|wvp|"
+    r"nd[vwbsm]i|mndwi|evi|savi|nbr"
 )
 
 
@@ -21,7 +22,12 @@ def mask_kind(label: str) -> MaskKind | None:
 
 def is_auxiliary(label: str) -> bool:
     """Masks, quality bands, indices and pictures that travel with the bands."""
-    return _has_word("|".join([*_MASKS.values(), _OTHERS]), label)
+    return _has_word("|".join([*_MASKS.values(), _COMPANIONS, _OTHERS]), label)
+
+
+def is_companion(label: str) -> bool:
+    """Those pictures and masks that, like a scene, may have several bands."""
+    return _has_word(_COMPANIONS, label)
 
 
 def _has_word(pattern: str, label: str) -> bool:

@@ -12,6 +12,7 @@ from geoinfer.errors import SceneError
 from geoinfer.scenes import sentinel2
 from geoinfer.scenes.delivery import Delivery
 from geoinfer.scenes.meaning.labels import is_auxiliary, mask_kind
+from geoinfer.scenes.meaning.pixel_size import find_pixel_size
 from geoinfer.scenes.meaning.sample import Sample
 from geoinfer.scenes.meaning.stack_order import find_order
 from geoinfer.scenes.options import ReadOptions
@@ -142,8 +143,8 @@ class Namer:
 
     @property
     def _metres(self) -> float | None:
-        size = self.delivery.grid.pixel_size
-        return self.options.pixel_size or (max(size) if size else None)
+        size = find_pixel_size(self.delivery, self.options)
+        return max(size) if size else None
 
     @property
     def _has_sentinel2_pixels(self) -> bool:

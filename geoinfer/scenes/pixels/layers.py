@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from affine import Affine
 
+from geoinfer.engine.plan import PANEL_WIDTH
 from geoinfer.grid import Box
 from geoinfer.scenes.pixels.cache import Cache
 from geoinfer.scenes.pixels.store import MASK, Store
@@ -16,7 +17,6 @@ from geoinfer.scenes.pixels.store import MASK, Store
 # GDAL's own cache belongs to a handle, so threads would each decode the blocks under their halos.
 CHUNKS: Cache[np.ndarray] = Cache(budget=96 * 2**20)
 MAX_CACHE_BYTES = 384 * 2**20
-_PANEL_WIDTH = 11_264  # readers go row by row through at most this width of a tiled file
 _REQUESTS = 4
 
 
@@ -85,7 +85,7 @@ def make_room(layers: Sequence[Layer], tile_height: int) -> None:
         # Strips are thin, so a row of tiles shares little more than its halo with the next.
         tile_rows = 1.3 if store.block_shape[1] >= store.shape[1] else 2
         rows = max(2.1 * store.chunk_shape[0], tile_rows * tile_height * step)
-        columns = max(store.block_shape[1], _PANEL_WIDTH * step)
+        columns = max(store.block_shape[1], PANEL_WIDTH * step)
         needed += min(rows, store.shape[0]) * min(columns, store.shape[1]) * store.pixel_bytes
     CHUNKS.budget = max(CHUNKS.budget, min(int(needed), MAX_CACHE_BYTES))
 

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import string
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import rasterio
 from rasterio._err import CPLE_BaseError
@@ -50,9 +51,8 @@ def is_url(text: str) -> bool:
 
 
 def without_query(url: str) -> str:
-    """The query of a signed URL is a secret, to be kept out of messages and maps."""
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    """The query of a signed URL and a password are secrets, to be kept out of messages and maps."""
+    return re.sub(r"(?<=://)[^/]*@", "", re.split("[?#]", url)[0], count=1)
 
 
 @dataclass(frozen=True)
@@ -68,13 +68,15 @@ class Location:
 
     @classmethod
     def of_url(cls, url: str) -> Self:
+        source = without_query(url)
         try:
-            source = without_query(url)
-        except ValueError as error:
-            raise SceneError(
-                f"{url.partition('?')[0]} is not a valid address ({error}). Check it."
-            ) from error
-        return cls(url, source)
+            parts = urlsplit(url)
+            # As a browser does, escape spaces and accents, and leave alone what is escaped already.
+            path, query = (quote(part, safe=string.punctuation) for part in (parts.path, parts.query))
+        except ValueError:
+            # The cause may quote a password.
+            raise SceneError(f"{source} is not a valid address. Check it.") from None
+        return cls(parts._replace(path=path, query=query).geturl(), source)
 
     @classmethod
     def of_file(cls, path: Path, drivers: tuple[str, ...] = LOCAL_DRIVERS) -> Self:
@@ -89,6 +91,13 @@ class Location:
     @property
     def is_remote(self) -> bool:
         return self.stamp is None
+
+    def without_secrets(self, message: str) -> str:
+        """Libraries quote a URL, or parts of it, in their errors."""
+        parts = urlsplit(self.address)
+        for secret in filter(None, (parts.query, parts.netloc.rpartition("@")[0])):
+            message = message.replace(secret, "...")
+        return message
 
     @contextmanager
     def guard(self) -> Iterator[None]:
@@ -142,7 +151,7 @@ class Location:
             error = error.__cause__
         cause = str(error).rstrip(". \n")
         if self.is_remote:
-            cause = cause.replace(urlsplit(self.address).query or "\0", "...")
+            cause = self.without_secrets(cause)
             cause = re.sub(r"/vsicurl/[^\s']*|#[0-9a-f]{32}", "", cause)
             return (
                 f"Cannot read {self.source}: {cause}. Check the connection, and that the address "

@@ -117,7 +117,9 @@ def _grid(array: xarray.DataArray) -> Grid:
     _, height, width = array.shape
     crs = array.rio.crs or (CRS.from_epsg(int(array["epsg"])) if "epsg" in array.coords else None)
     transform = array.rio.transform()
-    if transform.b == transform.d == 0 and set(array.dims[1:]) <= set(array.coords):
+    if all(name in array.coords and array[name].ndim == 2 for name in ("xc", "yc")):
+        transform = _follow_rotated_coordinates(array, transform)
+    elif transform.b == transform.d == 0 and set(array.dims[1:]) <= set(array.coords):
         transform = _follow_coordinates(array, transform)
     return Grid(height, width, transform, None if transform.is_identity else crs)
 
@@ -125,14 +127,7 @@ def _grid(array: xarray.DataArray) -> Grid:
 def _follow_coordinates(array: xarray.DataArray, stored: Affine) -> Affine:
     """The stored transform is exact, but outlives slicing; the coordinates are always current."""
     ys, xs = (array[dim].to_numpy().astype(float) for dim in array.dims[1:])
-    steps = []
-    for values, step in ((xs, stored.a), (ys, stored.e)):
-        found = (values[-1] - values[0]) / (len(values) - 1) if len(values) > 1 else step
-        if not found or abs(values - values[0] - found * np.arange(len(values))).max() > abs(found) / 4:
-            raise SceneError(
-                "The DataArray's coordinates are not evenly spaced. Regrid it with .rio.reproject."
-            )
-        steps.append(step if abs(found - step) * len(values) < abs(step) / 100 else found)
+    steps = _even_step(xs, stored.a), _even_step(ys, stored.e)
     # stackstac labels each pixel by its corner; everyone else by its centre.
     declared = array.attrs.get("transform")
     is_corner = (
@@ -140,4 +135,26 @@ def _follow_coordinates(array: xarray.DataArray, stored: Affine) -> Affine:
     )
     inset = 0 if is_corner else 0.5
     found = Affine(steps[0], 0, xs[0] - inset * steps[0], 0, steps[1], ys[0] - inset * steps[1])
+    return _prefer_stored(stored, found)
+
+
+def _follow_rotated_coordinates(array: xarray.DataArray, stored: Affine) -> Affine:
+    """On a rotated grid, rioxarray keeps the centre of every pixel in `xc` and `yc`."""
+    xs, ys = (array[name].transpose(*array.dims[1:]) for name in ("xc", "yc"))
+    column, row = (xs[cut].to_numpy() + 1j * ys[cut].to_numpy() for cut in (np.s_[:, 0], np.s_[0, :]))
+    across = _even_step(row, complex(stored.a, stored.d))
+    down = _even_step(column, complex(stored.b, stored.e))
+    corner = row[0] - (across + down) / 2
+    found = Affine(across.real, down.real, corner.real, across.imag, down.imag, corner.imag)
+    return _prefer_stored(stored, found)
+
+
+def _even_step(values: np.ndarray, stored: complex) -> Any:
+    found = (values[-1] - values[0]) / (len(values) - 1) if len(values) > 1 else stored
+    if not found or abs(values - values[0] - found * np.arange(len(values))).max() > abs(found) / 4:
+        raise SceneError("The DataArray's coordinates are not evenly spaced. Regrid it with .rio.reproject.")
+    return stored if abs(found - stored) * len(values) < abs(stored) / 100 else found
+
+
+def _prefer_stored(stored: Affine, found: Affine) -> Affine:
     return stored if (~stored @ found).almost_equals(Affine.identity(), 1e-4) else found

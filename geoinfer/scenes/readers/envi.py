@@ -62,7 +62,7 @@ def amend(dataset: DatasetReader, delivery: Delivery) -> Delivery:
     return replace(
         delivery,
         layers=layers,
-        files=tuple(dataset.files),
+        files=tuple(dict.fromkeys((*delivery.files, *dataset.files))),
         platform=header.get("sensor_type", ""),
         metadata="the ENVI header",
     )

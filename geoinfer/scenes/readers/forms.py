@@ -9,30 +9,15 @@ from urllib.parse import urlsplit
 from geoinfer.errors import SceneError
 from geoinfer.scenes.delivery import Delivery
 from geoinfer.scenes.options import ReadOptions
-from geoinfer.scenes.pixels.location import Location, is_url
+from geoinfer.scenes.pixels.location import Location, is_url, without_query
 from geoinfer.scenes.readers import envi, safe
-from geoinfer.scenes.readers.band_folder import holds_bands, read_band_folder
+from geoinfer.scenes.readers.band_folder import read_band_folder
 from geoinfer.scenes.readers.cube import read_cube
 from geoinfer.scenes.readers.package import Package
 from geoinfer.scenes.readers.raster import read_raster
 from geoinfer.scenes.readers.sidecars import first_bytes, locate_file
+from geoinfer.scenes.readers.suffixes import ITEM_SUFFIXES, WINDOWED_SUFFIXES
 from geoinfer.scenes.readers.vrt import is_vrt, read_vrt
-
-_WINDOWED_SUFFIXES = (".tif", ".tiff", ".jp2")
-_SUFFIXES = (
-    *_WINDOWED_SUFFIXES,
-    ".vrt",
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".webp",
-    ".bmp",
-    ".hdr",
-    ".npy",
-    ".mat",
-    ".zip",
-)
-_OWN_OUTPUT = re.compile(r"\.(map|confidence)\.\w+$")
 
 
 def deliver(source: Any, options: ReadOptions) -> Delivery:
@@ -41,7 +26,7 @@ def deliver(source: Any, options: ReadOptions) -> Delivery:
     text = os.fspath(source)
     if is_url(text):
         return _deliver_url(text, options)
-    path = Path(text).expanduser()
+    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path raises on a name such as ~old.tif)
     try:
         if not text or not path.exists():
             raise SceneError(_explain_absence(text))
@@ -50,33 +35,6 @@ def deliver(source: Any, options: ReadOptions) -> Delivery:
         raise SceneError(
             f"Cannot read {error.filename or path}: {error.strerror or error}. Check its permissions."
         ) from error
-
-
-def is_scene(path: Path) -> bool:
-    """Whether a file or folder looks like one scene. A folder of scenes, and a map of ours, do not."""
-    if path.is_dir():
-        package = Package.of_folder(path)
-        return path.suffix.upper() == ".SAFE" or safe.is_product(package) or holds_bands(package)
-    if path.suffix.lower() in (".json", ".geojson"):
-        from geoinfer.scenes.readers.stac import is_item
-
-        return is_item(path)
-    return path.suffix.lower() in _SUFFIXES and not _OWN_OUTPUT.search(path.name)
-
-
-def find_scenes(folder: Path) -> list[Path]:
-    """The scenes in a folder and below it, sorted; only the folder if it is itself one."""
-    scenes = []
-    for parent, subfolders, names in os.walk(folder):
-        if is_scene(Path(parent)):
-            scenes.append(Path(parent))
-            subfolders.clear()
-            continue
-        subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
-        linked = [name for name in subfolders if Path(parent, name).is_symlink()]
-        paths = (Path(parent, name) for name in names + linked if not name.startswith("."))
-        scenes.extend(filter(is_scene, paths))
-    return sorted(scenes)
 
 
 def _deliver_object(source: Any, options: ReadOptions) -> Delivery:
@@ -95,7 +53,7 @@ def _deliver_object(source: Any, options: ReadOptions) -> Delivery:
 
 def _deliver_url(url: str, options: ReadOptions) -> Delivery:
     location = Location.of_url(url)
-    if PurePosixPath(urlsplit(url).path).suffix.lower() not in _WINDOWED_SUFFIXES:
+    if PurePosixPath(urlsplit(url).path).suffix.lower() not in WINDOWED_SUFFIXES:
         from geoinfer.scenes.readers.stac import download_json, read_item
 
         if (content := download_json(location)) is not None:
@@ -114,7 +72,7 @@ def _deliver_folder(folder: Path, options: ReadOptions) -> Delivery:
 def _deliver_package(package: Package, options: ReadOptions) -> Delivery:
     if safe.is_product(package):
         return safe.read_product(package, options)
-    rasters = [path for path in package.paths if path.lower().endswith(_WINDOWED_SUFFIXES)]
+    rasters = [path for path in package.paths if path.lower().endswith(WINDOWED_SUFFIXES)]
     if package.members is not None and len(rasters) == 1:
         return read_raster(package.locate(rasters[0]))
     return read_band_folder(package)
@@ -131,7 +89,7 @@ def _deliver_file(path: Path, options: ReadOptions) -> Delivery:
         return read_raster(locate_file(envi.find_binary(path)), envi.amend)
     if safe.is_product_metadata(path.name) or path.name == "manifest.safe":
         return _deliver_package(Package.of_folder(path.parent), options)
-    if suffix in (".json", ".geojson"):
+    if suffix in ITEM_SUFFIXES:
         from geoinfer.scenes.readers.stac import read_item_file
 
         return read_item_file(path, options)
@@ -140,5 +98,8 @@ def _deliver_file(path: Path, options: ReadOptions) -> Delivery:
 
 def _explain_absence(text: str) -> str:
     if re.match(r"/vsi|\w{2,}://", text):
-        return f"{text} is not a local path or an http(s) address. Download it, or give its https address."
+        return (
+            f"{without_query(text)} is not a local path or an http(s) address. "
+            "Download it, or give its https address."
+        )
     return f"{text or 'The scene'} does not exist. Check the path."

@@ -4,6 +4,7 @@ import math
 import uuid
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import unquote
@@ -23,6 +24,7 @@ from geoinfer.scenes.pixels.layers import Layer
 from geoinfer.scenes.pixels.location import Location
 from geoinfer.scenes.pixels.store import MASK
 from geoinfer.scenes.readers.band_tags import describe_bands, stated_platform
+from geoinfer.scenes.readers.sidecars import find_beside, read_projection
 
 DEGRADED_TAG = "GEOINFER_DEGRADED"  # its pixels are corrupted on purpose, so they are no evidence
 
@@ -54,7 +56,21 @@ def read_raster(location: Location, amend: Amend | None = None) -> Delivery:
             platform=stated_platform(dataset.tags(), Path(location.source).name),
             trust="final" if DEGRADED_TAG in dataset.tags() else "claimed",
         )
+        if not location.is_remote and not location.member:
+            delivery = _add_sidecars(delivery, Path(location.address))
         return delivery if amend is None else amend(dataset, delivery)
+
+
+def _add_sidecars(delivery: Delivery, path: Path) -> Delivery:
+    grid = delivery.grid
+    mask = find_beside(path, ".msk") if delivery.internal_mask else None
+    lacks_crs = grid.crs is None and not grid.transform.is_identity
+    projection = find_beside(path.with_suffix(""), ".prj") if lacks_crs else None
+    return replace(
+        delivery,
+        files=(*delivery.files, *(str(file) for file in (mask, projection) if file)),
+        grid=replace(grid, crs=read_projection(projection)) if projection else grid,
+    )
 
 
 def _check(location: Location, dataset: DatasetReader) -> None:

@@ -3,9 +3,13 @@
 import re
 from pathlib import Path
 
+from rasterio.crs import CRS
+from rasterio.errors import CRSError
+
 from geoinfer.errors import SceneError
 from geoinfer.scenes import limits
 from geoinfer.scenes.pixels.location import LOCAL_DRIVERS, Location
+from geoinfer.text import decode_text
 
 JP2_SIGNATURES = (b"\0\0\0\x0cjP  ",)
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -32,6 +36,21 @@ def raster_sidecars(path: Path) -> list[Path]:
     """Masks and overviews, which GDAL opens with any of its drivers, those that fetch from servers too."""
     beside = (Path(f"{path}{suffix}") for suffix in (".msk", ".MSK", ".ovr", ".OVR"))
     return [file for sidecar in beside if sidecar.is_file() for file in (sidecar, *raster_sidecars(sidecar))]
+
+
+def find_beside(path: Path, suffix: str) -> Path | None:
+    """The file whose name is `path` followed by `suffix`, in either case."""
+    return next(filter(Path.is_file, (Path(f"{path}{end}") for end in (suffix, suffix.upper()))), None)
+
+
+def read_projection(path: Path) -> CRS:
+    """GDAL reads a world file, but not the .prj that goes with it."""
+    try:
+        return CRS.from_wkt(decode_text(limits.read_metadata(path)).strip())
+    except CRSError as error:
+        raise SceneError(
+            f"{path} is not a coordinate system in WKT. Save it again, or remove it and give --pixel-size."
+        ) from error
 
 
 def first_bytes(path: Path) -> bytes:

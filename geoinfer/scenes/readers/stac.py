@@ -1,5 +1,6 @@
 """A STAC item, in a file, at a URL or from pystac. Only its assets are opened, never its links."""
 
+import base64
 import codecs
 import http.client
 import json
@@ -9,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import unquote_to_bytes, urljoin, urlsplit
 
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
@@ -81,15 +82,27 @@ def is_item(path: Path) -> bool:
 def download_json(location: Location) -> bytes | None:
     """The document at a URL, or None if it is not JSON."""
     try:
-        with urllib.request.urlopen(location.address, timeout=_TIMEOUT_SECONDS) as response:
+        with urllib.request.urlopen(_request(location.address), timeout=_TIMEOUT_SECONDS) as response:
             start = response.read(64)
             if not start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
                 return None
             return start + limits.read_bounded(response, location.source)
     except (OSError, http.client.HTTPException, ValueError) as error:
+        cause = location.without_secrets(str(error))
         raise SceneError(
-            f"Cannot fetch {location.source}: {error}. Check the address and the connection."
-        ) from error
+            f"Cannot fetch {location.source}: {cause}. Check the address and the connection."
+        ) from None
+
+
+def _request(url: str) -> urllib.request.Request:
+    """urllib would take `user:password@` for a part of the host's name."""
+    parts = urlsplit(url)
+    login, _, host = parts.netloc.rpartition("@")
+    request = urllib.request.Request(parts._replace(netloc=host).geturl())
+    if login:
+        token = base64.b64encode(unquote_to_bytes(login)).decode()
+        request.add_unredirected_header("Authorization", f"Basic {token}")
+    return request
 
 
 def read_item_file(path: Path, options: ReadOptions) -> Delivery:

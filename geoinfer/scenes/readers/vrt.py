@@ -40,20 +40,18 @@ def is_vrt(start: bytes) -> bool:
 
 
 def read_vrt(path: Path) -> Delivery:
-    sources: list[Path] = []
-    root = _vet(path, sources, depth=1)
-    rasters = [source for source in dict.fromkeys(sources) if not is_vrt(first_bytes(source))]
+    sources: dict[Path, dict[int, int]] = {}
+    root, _ = _vet(path, sources, depth=1)
+    rasters = [source for source in sources if not is_vrt(first_bytes(source))]
     if not rasters:
         raise SceneError(f"{path} names no source files. Build it again with gdalbuildvrt.")
     # Opening each source applies the checks that GDAL, opening them by itself, would skip.
-    stores = [read_raster(locate_file(raster)).base.store for raster in rasters]
-    for sidecar in (
-        sidecar for source in dict.fromkeys([path, *sources]) for sidecar in raster_sidecars(source)
-    ):
+    parts = [read_raster(locate_file(raster)) for raster in rasters]
+    for sidecar in (sidecar for source in (path, *sources) for sidecar in raster_sidecars(source)):
         read_raster(locate_file(sidecar))
     delivery = read_raster(locate_file(path, drivers=("VRT",)))
     # The blocks that matter are those of the sources, not the VRT's nominal ones.
-    widest = max(stores, key=lambda store: store.shape)
+    widest = max((part.base.store for part in parts), key=lambda store: store.shape)
     store = replace(
         delivery.base.store,
         block_shape=(
@@ -67,12 +65,16 @@ def read_vrt(path: Path) -> Delivery:
         replace(layer, store=store, label=layer.label or labels.get(layer.index, ""))
         for layer in delivery.layers
     )
-    files = dict.fromkeys(str(file.absolute()) for file in (path, *sources))
-    return replace(delivery, layers=layers, files=tuple(files))
+    files = [file for part in (delivery, *parts) for file in part.files]
+    files += [str(source.absolute()) for source in sources]
+    return replace(delivery, layers=layers, files=tuple(dict.fromkeys(files)))
 
 
-def _vet(path: Path, sources: list[Path], depth: int) -> Element:
-    """Add every file that the VRT reads to `sources`."""
+def _vet(path: Path, sources: dict[Path, dict[int, int]], depth: int) -> tuple[Element, int]:
+    """The VRT's XML, and the most rasters that one of its bands reads.
+
+    `sources` gains every file that it reads, with that count for each depth at which it was vetted.
+    """
     if depth > limits.MAX_VRT_DEPTH:
         raise SceneError(
             f"{path} is in a loop, or in VRTs nested over {limits.MAX_VRT_DEPTH} deep. {_REMEDY}"
@@ -82,23 +84,32 @@ def _vet(path: Path, sources: list[Path], depth: int) -> Element:
         raise SceneError(f"{path} declares XML entities, which no VRT needs. {_REMEDY}")
     root = parse_xml(content, str(path))
     _refuse_active_content(root, path)
-    for source in _sources(root, path):
-        sources.append(source)
-        if len(sources) > limits.MAX_VRT_SOURCES:
-            raise SceneError(
-                f"{path} names more than {limits.MAX_VRT_SOURCES:,} sources. Use `geoinfer batch`."
-            )
-        if not source.exists():
-            raise SceneError(f"{path} needs {source}, which is missing. Restore it, or build the VRT again.")
-        locate_file(source)
-        start = first_bytes(source)
-        if is_vrt(start):
-            _vet(source, sources, depth + 1)
-        elif not start.startswith(TIFF_SIGNATURES + JP2_SIGNATURES):
-            raise SceneError(
-                f"{path} reads {source}, which is not a GeoTIFF, JPEG 2000 or VRT file. {_REMEDY}"
-            )
-    return root
+    most = 0
+    for band in root:
+        count = 0
+        for source in _sources(band, path):
+            counts = sources.setdefault(source, {})
+            if depth not in counts:
+                counts[depth] = _vet_source(source, path, sources, depth)
+            count += counts[depth]
+            if max(count, len(sources)) > limits.MAX_VRT_SOURCES:
+                raise SceneError(
+                    f"{path} names more than {limits.MAX_VRT_SOURCES:,} sources. Use `geoinfer batch`."
+                )
+        most = max(most, count)
+    return root, most
+
+
+def _vet_source(source: Path, path: Path, sources: dict[Path, dict[int, int]], depth: int) -> int:
+    if not source.exists():
+        raise SceneError(f"{path} needs {source}, which is missing. Restore it, or build the VRT again.")
+    locate_file(source)
+    start = first_bytes(source)
+    if is_vrt(start):
+        return max(1, _vet(source, sources, depth + 1)[1])
+    if not start.startswith(TIFF_SIGNATURES + JP2_SIGNATURES):
+        raise SceneError(f"{path} reads {source}, which is not a GeoTIFF, JPEG 2000 or VRT file. {_REMEDY}")
+    return 1
 
 
 def _refuse_active_content(root: Element, path: Path) -> None:
