@@ -12,6 +12,10 @@ from rasterio._err import CPLE_BaseError
 from rasterio.crs import CRS
 from rasterio.windows import Window
 
+# Tiles go row by row through panels this wide, so that the blocks a row shares with the next one
+# are still in memory however wide the scene is. One panel holds a Sentinel-2 tile.
+PANEL_WIDTH = 11_264
+
 
 class Box(NamedTuple):
     """Rows top..bottom and columns left..right, ends excluded. It may reach outside its grid."""

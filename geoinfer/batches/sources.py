@@ -15,7 +15,7 @@ from geoinfer.errors import SceneError
 from geoinfer.maps.fingerprint import url_identity
 from geoinfer.scenes import ReadOptions, Scene, find_scenes, is_scene, open_scene
 from geoinfer.scenes.limits import read_metadata
-from geoinfer.scenes.pixels.location import is_url
+from geoinfer.scenes.pixels.location import is_url, without_query
 from geoinfer.scenes.readers.suffixes import ITEM_SUFFIXES, SCENE_SUFFIXES
 from geoinfer.text import decode_text
 
@@ -62,7 +62,7 @@ def _expand(entry: Any, in_list: bool = False) -> Iterator[Source]:
         yield _of_item(FoundItem.of(entry))
         return
     text = os.fspath(entry)
-    path = Path(text).expanduser()
+    path = _home(text)
     if not text:
         raise SceneError("The name of a scene is empty. Give a file, a folder or a URL.")
     # A list of URLs is not fetched line by line only to learn that each is one scene.
@@ -85,8 +85,13 @@ def _expand(entry: Any, in_list: bool = False) -> Iterator[Source]:
         yield _of_path(text if _SCHEME.match(text) else path)
 
 
+def _home(text: str) -> Path:
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (the method raises on a name like ~old.tif)
+
+
 def _of_path(path: Path | str) -> Source:
-    absolute = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
+    shown = without_query(path) if isinstance(path, str) else path
+    absolute = Path(os.path.abspath(shown))  # noqa: PTH100 (a link keeps its own name)
     # A name need not be valid text, and the record must be.
     key = os.fsencode(absolute).decode(errors="backslashreplace")
     return Source(key, _SUFFIX.sub("", absolute.name), absolute.parent.name, path)
@@ -106,7 +111,7 @@ def _read_list(path: Path) -> Iterator[str | Path]:
         if listed.startswith("#") or not listed:
             continue
         listed = re.sub(r"""^(["'])(.*)\1$""", r"\2", listed)
-        yield listed if _SCHEME.match(listed) or not listed else _locate(Path(listed).expanduser(), path)
+        yield listed if _SCHEME.match(listed) or not listed else _locate(_home(listed), path)
 
 
 def _locate(listed: Path, list_path: Path) -> Path:

@@ -3,11 +3,8 @@
 import math
 from itertools import pairwise
 
-from geoinfer.grid import Box
+from geoinfer.grid import PANEL_WIDTH, Box
 
-# Tiles go row by row through panels this wide, so that the blocks a row shares with the next one
-# are still in memory however wide the scene is. One panel holds a Sentinel-2 tile.
-PANEL_WIDTH = 11_264
 MIN_TILE_HEIGHT = 64
 SHARED_TILE_HEIGHT = 512
 MAX_TILE_VALUES = 26_000_000

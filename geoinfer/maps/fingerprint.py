@@ -64,11 +64,14 @@ def url_identity(url: str) -> str:
 
 def _url_stamp(url: str) -> tuple[object, ...] | None:
     from http.client import HTTPException
-    from urllib.request import Request, urlopen
+    from urllib.request import urlopen
+
+    from geoinfer.scenes.readers.stac import web_request
 
     try:
-        # A URL signed for GET refuses HEAD.
-        with urlopen(Request(url, headers={"Range": "bytes=0-0"}), timeout=TIMEOUT_SECONDS) as answer:
+        request = web_request(url)
+        request.add_header("Range", "bytes=0-0")  # a URL signed for GET refuses HEAD
+        with urlopen(request, timeout=TIMEOUT_SECONDS) as answer:
             validators = answer.headers["ETag"], answer.headers["Last-Modified"]
             return (
                 (url_identity(url), *validators, answer.headers["Content-Range"]) if any(validators) else None

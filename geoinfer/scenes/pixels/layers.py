@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from affine import Affine
 
-from geoinfer.engine.plan import PANEL_WIDTH
-from geoinfer.grid import Box
+from geoinfer.grid import PANEL_WIDTH, Box
 from geoinfer.scenes.pixels.cache import Cache
 from geoinfer.scenes.pixels.store import MASK, Store
 

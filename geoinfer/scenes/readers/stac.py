@@ -82,7 +82,7 @@ def is_item(path: Path) -> bool:
 def download_json(location: Location) -> bytes | None:
     """The document at a URL, or None if it is not JSON."""
     try:
-        with urllib.request.urlopen(_request(location.address), timeout=_TIMEOUT_SECONDS) as response:
+        with urllib.request.urlopen(web_request(location.address), timeout=_TIMEOUT_SECONDS) as response:
             start = response.read(64)
             if not start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
                 return None
@@ -94,7 +94,7 @@ def download_json(location: Location) -> bytes | None:
         ) from None
 
 
-def _request(url: str) -> urllib.request.Request:
+def web_request(url: str) -> urllib.request.Request:
     """urllib would take `user:password@` for a part of the host's name."""
     parts = urlsplit(url)
     login, _, host = parts.netloc.rpartition("@")
