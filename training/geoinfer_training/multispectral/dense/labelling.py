@@ -9,12 +9,13 @@ from __future__ import annotations
 from enum import IntEnum
 
 import numpy as np
-from scipy.ndimage import uniform_filter
+from scipy.ndimage import distance_transform_cdt, maximum_filter, uniform_filter
 
 from geoinfer_training.multispectral.dense.legend import BANDS, NAMES
 from geoinfer_training.multispectral.dense.spectra import GREEN, brightness, greenness, is_wet
 
 UNKNOWN = -1
+WIDE = 8  # pixels from the bank
 
 ANNUAL, FOREST, HERBS, HIGHWAY, INDUSTRY, PASTURE, PERMANENT, HOUSES, RIVER, SEA, OTHER, CLOUD, SHADOW = (
     1 << index for index in range(len(NAMES))
@@ -85,6 +86,12 @@ def allowed_classes(cover: np.ndarray, chip_class: int, surface: np.ndarray) -> 
     if own and own != HIGHWAY:
         labels &= ~HIGHWAY
     return labels
+
+
+def open_wide_rivers(labels: np.ndarray) -> None:
+    """Let wide rivers be SeaLake too: the network sees just one of their banks, as on any shore."""
+    river = labels == RIVER
+    labels[river & maximum_filter(distance_transform_cdt(river) > WIDE, 4 * WIDE)] = WATER
 
 
 def _correct_by_spectrum(labels: np.ndarray, cover: np.ndarray, own: int, surface: np.ndarray) -> None:

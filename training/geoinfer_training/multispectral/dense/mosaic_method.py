@@ -34,7 +34,12 @@ class LossSettings(Settings):
     chip: float = Field(ge=0)
     road: float = Field(ge=0)
     agreement: float = Field(ge=0)
+    level_agreement: float = Field(ge=0)
     chip_agreement: float = Field(ge=0)
+    # Whether a chip's faultless view also moves towards the other, rather than only teaching it.
+    mutual: bool
+    # The power of the first view's scores that the second learns: over 1, it settles near-ties.
+    sharpening: float = Field(ge=1)
     smoothing: float = Field(ge=0)
 
 
@@ -79,12 +84,15 @@ class MosaicMethod(Method):
         scores = fine.exp()
         right_answer = allowed_probability(scores, batch["labels"][:, down::2, right::2])
         shift = (batch["shift"] / 2).round().int().tolist()
-        target, log_target = (each[0].detach().roll(shift, (1, 2)) for each in (scores, fine))
+        log_target = (self.weights.sharpening * fine[0].detach().roll(shift, (1, 2))).log_softmax(0)
+        apart = (log_target.exp() * (log_target - fine[1])).sum(0)
+        apart_by_chip = functional.avg_pool2d(apart[None], SIZE // 2)[0]
         log_scores = cells.log_softmax(1)
         terms = {
             "pixels": -self.weights.pixels * (right_answer + 1e-4).log().mean(),
             "smoothing": -self.weights.smoothing * log_scores.mean(),
-            "agreement": self.weights.agreement * (target * (log_target - fine[1])).sum(0).mean(),
+            "agreement": self.weights.agreement * apart.mean(),
+            "levels": self.weights.level_agreement * (apart_by_chip * batch["paired"]).mean(),
             **self._chip_terms(log_scores, batch["whole"]),
         }
         if "clean" in batch:
@@ -98,7 +106,8 @@ class MosaicMethod(Method):
         chips = blocks.permute(0, 2, 4, 1, 3, 5).flatten(4).flatten(0, 2)
         surprise = functional.cross_entropy(chips.mean(2), whole, ignore_index=UNKNOWN, reduction="sum")
         faultless, delivered = chips.mean(2).log_softmax(1).chunk(2)
-        apart = functional.kl_div(delivered, faultless.detach(), reduction="batchmean", log_target=True)
+        faultless = faultless if self.weights.mutual else faultless.detach()
+        apart = functional.kl_div(delivered, faultless, reduction="batchmean", log_target=True)
         likeliest = chips[whole == ROAD, ROAD].topk(round(ROAD_SHARE * chips.shape[2])).values
         return {
             "chips": self.weights.chip * surprise / len(whole),

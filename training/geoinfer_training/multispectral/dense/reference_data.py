@@ -23,6 +23,8 @@ from geoinfer_training.multispectral.dense.spectra import BLUE, NIR, to_surface
 Sources = dict[str, Chips]
 
 FOLDERS = ("eurosat_ms", "eurosat_rgb", "l2a_chips", "pixel_labels", "cloud_samples", "scenes")
+# The reflectances of the values 0 and 255 in EuroSAT's JPEG chips.
+PICTURE_RANGE = (-0.00108, 0.275)
 UNMASKED = ReadOptions(cloud_mask=False)
 SCL_SHADOW, SCL_VEGETATION, SCL_WATER, SCL_CLOUDS = 3, 4, 6, (8, 9)
 

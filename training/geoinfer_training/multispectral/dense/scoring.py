@@ -38,4 +38,4 @@ def pixel_logits(cells: Tensor, zoom: int = STRIDE) -> Tensor:
 @torch.no_grad()
 def apply_temperature(network: DenseNetwork, temperature: float) -> None:
     for parameter in network.classifier.parameters():
-        parameter /= temperature
+        parameter.div_(temperature)

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
+import torch
 from pydantic import Field
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from geoinfer_training.calibration import fit_temperature
 from geoinfer_training.job import Job
@@ -19,7 +21,11 @@ from geoinfer_training.multispectral.dense.legend import BANDS, CLASSES, VISIBLE
 from geoinfer_training.multispectral.dense.mosaic_method import LossSettings, MosaicMethod
 from geoinfer_training.multispectral.dense.mosaics import Mosaics, MosaicSettings
 from geoinfer_training.multispectral.dense.network import DenseNetwork
-from geoinfer_training.multispectral.dense.reference_data import ReferenceData, read_reference_data
+from geoinfer_training.multispectral.dense.reference_data import (
+    PICTURE_RANGE,
+    ReferenceData,
+    read_reference_data,
+)
 from geoinfer_training.multispectral.dense.scoring import apply_temperature, cell_logits
 from geoinfer_training.multispectral.dense.storing import dense_card, scores_of_file, store
 from geoinfer_training.multispectral.dense.teaching import taught_sources
@@ -47,6 +53,7 @@ class Sentinel2Settings(Stage):
     trainer: Literal["dense"]
     task: Literal["sentinel2"]
     stages: dict[Annotated[str, Field(pattern=r"^\w+$")], dict[str, dict[str, Any]]] = Field(min_length=1)
+    average_last: int = Field(ge=1)
 
     def stage(self, name: str) -> Stage:
         values = self.model_dump(include=set(Stage.model_fields))
@@ -60,13 +67,14 @@ def build_sentinel2(job: Job) -> dict[str, Any]:
     data = read_reference_data(Path(job.source))
     with open_run(job, settings, data.digest):
         network = DenseNetwork(len(BANDS), len(CLASSES))
-    sources, lineage = data.sources, data.digest
+    sources, lineage, weights = data.sources, data.digest, []
     for name, stage in stages.items():
         # A stage's run is never marked finished, so its checkpoint stays for a build that resumes.
         with open_run(replace(job, folder=job.folder / name), stage, lineage) as run:
             mosaics = Mosaics(sources, stage.mosaic)
             method = MosaicMethod(network, mosaics, data, stage.losses, stage.groups, stage.steps_per_epoch)
             history = fit(method, stage.loop, run)
+        weights.append(parameters_to_vector(network.parameters()).detach())
         if sources is data.sources:
             sources = taught_sources(network, data)
         lineage = hashlib.sha256((lineage + stage.model_dump_json()).encode()).hexdigest()
@@ -74,7 +82,8 @@ def build_sentinel2(job: Job) -> dict[str, Any]:
         if not run.process.is_main:
             return {}
         write_json(run.folder / HISTORY, history)
-        return run.finish(_finish(network, mosaics, data, history[-1]["scores"], run.folder))
+        vector_to_parameters(torch.stack(weights[-settings.average_last :]).mean(0), network.parameters())
+        return run.finish(_finish(network, mosaics, data, method.validate(run.process.device), run.folder))
 
 
 def _finish(
@@ -90,12 +99,13 @@ def _finish(
         CLASSES,
         optional_bands=BANDS[len(VISIBLE) :],
         pixel_size=10,
+        picture_range=PICTURE_RANGE,
         precision="int8",
         trained_on=TRAINED_ON,
         scores={name: round(score, 3) for name, score in scores.items()},
     )
     rng = np.random.default_rng(0)
-    samples = np.concatenate([mosaics.draw(rng)["values"][..., : 3 * SIZE, : 3 * SIZE] for _ in range(48)])
+    samples = np.concatenate([mosaics.draw(rng)["values"][..., : 2 * SIZE, : 2 * SIZE] for _ in range(32)])
     path = store(network, card, samples, folder)
     return {"model": str(path), **scores_of_file(path, data.validation_chips)}
 

@@ -46,9 +46,15 @@ def add_cloud(chip: Chip, rng: np.random.Generator) -> None:
     chip.relabel(veil > THICK, classes.CLOUD)
 
 
-def through_atmosphere(surface: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Half the chips stay L2A, a little over- or under-corrected. The rest become L1C, some hazy."""
-    depth = rng.normal(0.02, 0.06) if rng.random() < 0.45 else rng.uniform(0.7, 1.25)
+def relight(values: np.ndarray, rng: np.random.Generator) -> None:
+    """L2A also evens out the light on slopes, and restores contrast that the air had blurred."""
+    values += rng.uniform(-0.25, 0.3) * (values - values.mean(axis=(1, 2), keepdims=True))
+    values *= np.exp(rng.uniform(0, 0.12) * pattern(rng, BILLOWY))
+
+
+def through_atmosphere(surface: np.ndarray, rng: np.random.Generator, corrected: bool) -> np.ndarray:
+    """As L2A, a little over- or under-corrected, or as L1C. Either may be hazy."""
+    depth = rng.normal(0.02, 0.06) if corrected else rng.uniform(0.7, 1.25)
     transmitted = 1 / (1 + depth * (spectra.ATMOSPHERE_GAIN - 1) * rng.uniform(0.4, 1.3))
     path = depth * spectra.ATMOSPHERE_PATH / spectra.ATMOSPHERE_GAIN * tint(rng, 0.04, 0.05)
     # In the infrared most stray light comes from the surroundings, which may be dark.

@@ -89,6 +89,20 @@ def flood(chip: Chip, water: Chip, rng: Generator) -> None:
     chip.relabel(opacity > 0.5, labels)
 
 
+def drown(chip: Chip, water: Chip, rng: Generator) -> None:
+    """Marsh with the texture of real ground, so that dark, busy ground is not taken for a town."""
+    wither(chip, rng)
+    level = rng.uniform(0.045, 0.12) / max(float(chip.values[spectra.SWIR].mean()), 0.12)
+    dryness = (level * np.exp(rng.uniform(0, 0.3) * pattern(rng, BILLOWY))).clip(0, 1)
+    creeks = edge(rng.uniform(1, 6) - np.abs(distance_to_line(rng, rng.uniform(4, 14))))
+    land = ~only(chip.labels, classes.WATER)
+    chip.cover_with(water.values, np.maximum(1 - dryness, creeks))
+    chip.labels[land & ~only(chip.labels, classes.FOREST)] = 0
+    swamped = np.where(chip.values[spectra.SWIR] < 0.07, classes.WATER, 0)
+    chip.relabel(land, chip.labels | classes.HERBS | swamped)
+    chip.relabel(creeks > 0.5, classes.WATER)
+
+
 def add_stream(chip: Chip, water: Chip, rng: Generator) -> None:
     opacity = edge(rng.uniform(1.5, 8) - np.abs(distance_to_line(rng, rng.uniform(2, 10))))
     chip.cover_with(water.values, opacity)
