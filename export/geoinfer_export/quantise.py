@@ -20,6 +20,7 @@ from geoinfer.runtimes.pieces import full_batches
 from geoinfer.runtimes.precision import to_half
 from geoinfer_export.samples import Samples
 
+_FAILURES: tuple[type[Exception], ...] = (*FAILURES, RuntimeError, onnx.shape_inference.InferenceError)
 WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 ERRORS_ONLY = 3
 
@@ -125,7 +126,7 @@ def _name_nodes(graph: onnx.ModelProto) -> dict[str, int]:
 def _worded_failures() -> Iterator[None]:
     try:
         yield
-    except (*FAILURES, RuntimeError, onnx.shape_inference.InferenceError) as error:
+    except _FAILURES as error:
         raise ModelError(f"ONNX Runtime cannot convert this network ({error}). Export it as fp32.") from error
 
 

@@ -79,7 +79,7 @@ def _batched(places: list[list[Call]], rng: np.random.Generator) -> Samples:
     calls = [call for place in places for call in place]
     if any(len(call) > 1 for call in calls):
         return Samples.unlabelled(calls)
-    by_shape = defaultdict(list)
+    by_shape: dict[tuple[int, ...], list[np.ndarray]] = defaultdict(list)
     for (batch,) in calls:
         by_shape[batch.shape[1:]].extend(batch)
     return sum((Samples.of(rng.permutation(images)) for images in by_shape.values()), Samples())

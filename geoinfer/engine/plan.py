@@ -7,7 +7,7 @@ from geoinfer.grid import PANEL_WIDTH, Box
 
 MIN_TILE_HEIGHT = 64
 SHARED_TILE_HEIGHT = 512
-MAX_TILE_VALUES = 26_000_000
+MAX_TILE_VALUES = 13_000_000
 
 
 def plan_tiles(area: Box, tile_shape: tuple[int, int], block_width: int = 1, lead: int = 0) -> list[Box]:
@@ -37,8 +37,9 @@ def scale_tile(tile_shape: tuple[int, int], step: float, bands: int) -> tuple[in
     Doubling keeps them on the file's blocks.
     """
     height, width = (round(length * min(1.0, step)) for length in tile_shape)
-    while 2 * height <= 1.3 * step * tile_shape[0] and 4 * height * width * bands <= MAX_TILE_VALUES:
-        height, width = 2 * height, 2 * width
+    largest = min((1.3 * step) ** 2 * math.prod(tile_shape), MAX_TILE_VALUES / bands)
+    while step > 1 and 2 * height * width <= largest:
+        height, width = (2 * height, width) if height < width else (height, 2 * width)
     return height, width
 
 

@@ -79,7 +79,8 @@ def dataset_source(result: xarray.Dataset) -> MapSource:
             "y usually runs from north to south, so select it as slice(north, south)."
         )
     layers = [layer.transpose("y", "x") for layer in layers]
-    grid, legend = Grid(*layers[0].shape, _transform(result), result.rio.crs), _legend(result.attrs)
+    height, width = layers[0].shape
+    grid, legend = Grid(height, width, _transform(result), result.rio.crs), _legend(result.attrs)
     provenance = {key: value for key, value in result.attrs.items() if isinstance(value, str)}
     # Masking with `where` turns nodata into NaN.
     stack = dask.array.stack(

@@ -12,6 +12,7 @@ from geoinfer.runtimes import gpu
 from geoinfer.runtimes.onnx_runtime import FAILURES, OnnxRuntime, onnxruntime
 
 PROVIDER = "CUDAExecutionProvider"
+_FAILURES: tuple[type[Exception], ...] = (*FAILURES, RuntimeError)
 _SETTINGS = {
     # The default times every algorithm again for each size of edge tile.
     "cudnn_conv_algo_search": "HEURISTIC",
@@ -46,7 +47,7 @@ class CudaRuntime(OnnxRuntime):
         remedy = f"Check the GPU's free memory with `nvidia-smi`, and the libraries. {gpu.INSTALL}"
         try:
             super().__init__(content, model.source, [(PROVIDER, _SETTINGS)])
-        except (*FAILURES, RuntimeError) as error:
+        except _FAILURES as error:
             raise DeviceError(f"CUDA does not start ({str(error).strip()}). {remedy}") from error
         # A provider whose libraries are missing is dropped without an error.
         if PROVIDER not in self.session.get_providers():
@@ -56,7 +57,7 @@ class CudaRuntime(OnnxRuntime):
         try:
             with self._lanes:
                 return super().run(batch, *others)
-        except (*FAILURES, RuntimeError) as error:
+        except _FAILURES as error:
             raise DeviceError(
                 f"{self.source} fails on CUDA on an input of shape {batch.shape} ({str(error).strip()}). "
                 "If the GPU ran out of memory, use a smaller --tile-size; otherwise use --device cpu."

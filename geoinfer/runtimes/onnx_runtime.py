@@ -18,7 +18,7 @@ import onnxruntime as onnxruntime
 from onnxruntime.capi import onnxruntime_pybind11_state as native
 
 # The library's exceptions share no base class of their own.
-FAILURES = (
+FAILURES: tuple[type[Exception], ...] = (
     *(kind for kind in vars(native).values() if isinstance(kind, type) and issubclass(kind, Exception)),
     ValueError,
 )

@@ -85,7 +85,7 @@ class _Buffer:
         weakref.finalize(self, cuda.cudaFree, self.on_device)
         self.on_host = _cuda(cuda.cudaMallocHost, ctypes.sizeof(floats))
         weakref.finalize(self, cuda.cudaFreeHost, self.on_host)
-        self._values = np.frombuffer(floats.from_address(self.on_host), np.float32)
+        self._values = np.frombuffer(memoryview(floats.from_address(self.on_host)), np.float32)
 
     def view(self, shape: tuple[int, ...]) -> np.ndarray:
         return self._values[: math.prod(shape)].reshape(shape)

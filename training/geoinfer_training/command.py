@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 def run_options(run: Command) -> Command:
     """The options of every command that writes a run folder."""
-    options = [
+    options: list[Callable[[Any], Any]] = [
         click.option(
             "-o", "--output", metavar="RUN", required=True, type=Path, help="The folder for the run."
         ),

@@ -112,7 +112,10 @@ def _check_classes(scene: Scene, labels: Labels, counts: np.ndarray) -> None:
             "two. Label more classes, away from cloud and nodata."
         )
     if not seen.all():
-        log.warning("No clear pixel is labelled %s, so the model cannot learn that.", _names(labels, ~seen))
+        log.warning(
+            "No clear pixel is labelled %s, so the model cannot learn that.",
+            _names(labels, ~np.asarray(seen)),
+        )
 
 
 def _report_unvalidated(labels: Labels, counts: np.ndarray, held_out: np.ndarray, share: float) -> None:

@@ -54,6 +54,6 @@ def _ripples(side: int, rng: np.random.Generator) -> np.ndarray:
     across = rng.uniform(0.5, 2.0)
     noise = rng.standard_normal((side, side), np.float32)
     waves = cv2.GaussianBlur(noise, (0, 0), sigmaX=across * rng.uniform(1, 3), sigmaY=across)
-    waves /= waves.std()
+    waves = waves / waves.std()
     glints = (waves - rng.uniform(1.8, 4)).clip(min=0)
     return waves * rng.uniform(1, 7) + glints * rng.uniform(0, 120)

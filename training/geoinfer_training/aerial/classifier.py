@@ -26,4 +26,4 @@ class Classifier(nn.Module):
     @torch.no_grad()
     def soften(self, temperature: float) -> None:
         for parameter in self.head.parameters():
-            parameter /= temperature
+            parameter.div_(temperature)

@@ -33,8 +33,8 @@ def command(earlier: str, later: str, output: Path, reading: ReadOptions, **opti
     """Pre-train an aerial encoder on two dates of RGB imagery, with no labels.
 
     EARLIER and LATER are two folders of images that match by name, or two overlapping rasters in any
-    projections. Without --init, ImageNet weights are fetched from the Hugging Face Hub. Repeat the
-    command to resume a run that was stopped.
+    projections. Without --init, it starts from the shipped aerial model. Repeat the command
+    to resume a run that was stopped.
     """
     if not (report := pretrain(earlier, later, output, reading=reading, **options)):
         raise click.exceptions.Exit  # Under torchrun, the main process alone reports.

@@ -37,6 +37,8 @@ class Encoder(nn.Module):
 
     mean: torch.Tensor
     std: torch.Tensor
+    # Whether the weights descend from the shipped model's, and so have seen UC Merced.
+    from_shipped = False
 
     def __init__(self, settings: EncoderSettings) -> None:
         super().__init__()

@@ -27,7 +27,7 @@ class Finetuning(Method):
     def __init__(
         self, network: Classifier, data: Data, quarters: Quarters | None, settings: FinetuningSettings
     ) -> None:
-        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.to(memory_format=torch.channels_last)
         self.data, self.quarters, self.settings = data, quarters, settings
         self.names = np.array([entry.name for entry in data.classes])
         self.steps_per_epoch = settings.steps_per_epoch or -(-len(data.train) // settings.batch_size)
@@ -90,7 +90,7 @@ class Finetuning(Method):
         if rng.random() < self.settings.mix.plain:
             margin = (len(picture) - window) // 2
             centre = picture[margin : margin + window, margin : margin + window]
-            return np.rot90(centre[:: rng.choice((-1, 1))], rng.integers(4))
+            return np.rot90(centre[:: rng.choice((-1, 1))], int(rng.integers(4)))
         placement = draw_placement(len(picture), window, augmentation, rng)
         return rephotograph(place(picture, placement, window), augmentation, rng)
 
@@ -101,5 +101,5 @@ class Finetuning(Method):
             rng.random(count) < self.settings.mix.collage
         )
         for picture, source, width in zip(pictures, np.roll(pictures, 1, axis=0), widths, strict=True):
-            np.rot90(picture, rng.integers(4))[:width] = source[(window - width) // 2 :][:width]
+            np.rot90(picture, int(rng.integers(4)))[:width] = source[(window - width) // 2 :][:width]
         return (widths / window).astype(np.float32)

@@ -77,7 +77,7 @@ def _tsne_plot(features: np.ndarray, colours: list[str]) -> Image.Image:
     )
     figure = Figure(figsize=(9, 5.5), layout="constrained")
     axes = figure.subplots()
-    axes.scatter(*points.T, c=colours, s=36, edgecolors="#404040", linewidths=0.4)
+    axes.scatter(points[:, 0], points[:, 1], c=colours, s=36, edgecolors="#404040", linewidths=0.4)
     axes.set_axis_off()
     canvas = FigureCanvasAgg(figure)
     canvas.draw()

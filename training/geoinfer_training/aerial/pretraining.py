@@ -60,7 +60,7 @@ class Pretraining(Method):
         self.encoder, self.pairs, self.settings = encoder, pairs, settings
         self.heads = nn.ModuleList(_projection_head(width) for width in encoder.widths)
         self.network = nn.ModuleDict({"encoder": encoder, "heads": self.heads})
-        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network.to(memory_format=torch.channels_last)
         self.batch_size = min(settings.batch_size, len(pairs))
         # Whole batches of one pass, so that no pair is its own negative.
         self.steps_per_epoch = len(pairs) // self.batch_size
@@ -106,9 +106,10 @@ class Pretraining(Method):
 def pretrain_encoder(job: Job, later: str) -> dict[str, Any]:
     """`job.source` is the earlier date."""
     settings = job.recipe.parse(PretrainingSettings)
+    torch.manual_seed(job.seed)  # New attention modules start at random.
+    encoder = starting_encoder(settings.encoder, job.init)
     dates = read_dates(job.source, later, job.reading, settings.pairs, job.seed)
     with open_run(job, settings, dates.digest) as run:
-        encoder = starting_encoder(settings.encoder, job.init)
         pairs, unregistered = register_pairs(dates, settings.registration, run)
         log.info("Registered %d of %d pairs.", len(pairs), len(dates.pictures))
         if len(pairs) < 2:

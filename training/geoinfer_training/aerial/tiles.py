@@ -81,8 +81,8 @@ def list_tiles(
     if Path(earlier).is_dir():
         scenes = [open_chips(paths, reading) for paths in _match_files(Path(earlier), Path(later))]
     else:
-        scenes = [[open_scene(source, reading)] for source in (earlier, later)]
-    tiles = [tile for pair in zip(*scenes, strict=True) for tile in _cut(*pair, side, pixel_size)]
+        scenes = [iter([open_scene(source, reading)]) for source in (earlier, later)]
+    tiles = [tile for one, other in zip(*scenes, strict=True) for tile in _cut(one, other, side, pixel_size)]
     if not tiles:
         raise TrainingError(
             f"{earlier} and {later} share no square of {side} pixels. Check that they show the same place, "

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from geoinfer.models.card import MapClass, ModelCard
 from geoinfer.models.model import load_model
@@ -23,8 +24,9 @@ from geoinfer_training.aerial.inspection import inspection_sections
 from geoinfer_training.aerial.pictures import BANDS, to_tensor
 from geoinfer_training.aerial.quarters import read_quarters
 from geoinfer_training.aerial.settings import FinetuningSettings
-from geoinfer_training.aerial.weights import save_weights, starting_encoder
+from geoinfer_training.aerial.weights import SHIPPED, save_weights, starting_encoder
 from geoinfer_training.calibration import fit_temperature
+from geoinfer_training.errors import TrainingError
 from geoinfer_training.job import Job
 from geoinfer_training.loop import fit
 from geoinfer_training.method import Epoch
@@ -32,15 +34,17 @@ from geoinfer_training.run import MODEL, WEIGHTS, Run, open_run
 
 log = logging.getLogger(__name__)
 
-SHIPPED = "aerial"
 _RANGE_SAMPLES = 128
 _KEPT_SAMPLES = 256
 
 
 def train(job: Job) -> dict[str, Any]:
     settings = job.recipe.parse(FinetuningSettings)
-    encoder = starting_encoder(settings.encoder, job.init or (None if settings.encoder.imagenet else SHIPPED))
+    torch.manual_seed(job.seed)  # New attention modules start at random.
+    encoder = starting_encoder(settings.encoder, job.init)
     data = load_data(job, settings.data)
+    if encoder.from_shipped and not job.labels:
+        _check_unseen(job, data)
     if settings.mix.blank:
         data = _with_other(data)
     names = [entry.name for entry in data.classes]
@@ -56,7 +60,7 @@ def train(job: Job) -> dict[str, Any]:
         write_model(
             method.network, card, run.folder / MODEL, _varied_inputs(method, run), _kept(data.validation)
         )
-        report = {"model": str(run.folder / MODEL)}
+        report: dict[str, Any] = {"model": str(run.folder / MODEL)}
         if data.validation:
             report |= _scores(run.folder / MODEL, data.validation)
         if data.test:
@@ -64,6 +68,20 @@ def train(job: Job) -> dict[str, Any]:
         return run.finish(
             report, inspection_sections(method.network, data.validation or data.train, data.classes)
         )
+
+
+def _check_unseen(job: Job, data: Data) -> None:
+    """Chips held out of UC Merced are no test of weights that were trained on most of it."""
+    known = {entry.name for entry in load_model(SHIPPED).card.classes} - {OTHER}
+    if not known <= {entry.name for entry in data.classes}:
+        return
+    cause = f"{job.source} has the classes of UC Merced, most of which the starting weights were trained on"
+    if job.init != SHIPPED:
+        raise TrainingError(
+            f"{cause}, so its scores would be too high. Add --set encoder.imagenet=true, here without --init "
+            f"or to the pre-training. If the chips are your own, give --init {SHIPPED}."
+        )
+    log.warning("%s. The scores hold only if the chips are your own.", cause)
 
 
 def _with_other(data: Data) -> Data:

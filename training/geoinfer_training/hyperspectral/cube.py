@@ -67,7 +67,7 @@ class LabelledCube:
                 f"No label covers the centre of a pixel of {scene.source}. Draw larger shapes."
             )
         surveyed = [orientation.stored_box(box) for box in sorted({*_spread(boxes), *_spread(every)})]
-        step = -(-sum(np.prod(box.shape) for box in surveyed) // _SURVEY_PIXELS)
+        step = -(-sum(int(np.prod(box.shape)) for box in surveyed) // _SURVEY_PIXELS)
         bands, spectra, noise = fit_components(
             scene, surveyed, settings.spectra.components, settings.spectra.drift, step
         )

@@ -44,7 +44,7 @@ def _move(chips: np.ndarray, reach: int, rng: np.random.Generator) -> np.ndarray
     padded = np.pad(chips, ((0, 0), (0, 0), (reach, reach), (reach, reach)), mode="symmetric")
     for index, chip in enumerate(padded):
         top, left = rng.integers(0, 2 * reach, 2, endpoint=True)
-        turned = np.rot90(chip[:, top : top + side, left : left + side], rng.integers(4), axes=(1, 2))
+        turned = np.rot90(chip[:, top : top + side, left : left + side], int(rng.integers(4)), axes=(1, 2))
         chips[index] = turned[:, ::-1] if rng.random() < 0.5 else turned
     return chips
 

@@ -149,4 +149,5 @@ def _unlabelled(path: Path, sets: ChipSets, job: Job) -> np.ndarray:
         raise TrainingError(f"{path} is shaped {stored.shape}. {remedy}")
     gain, shift = ground_fit(bands)
     lifted = ((chip / np.float32(10_000) - shift) / gain for chip in stored)
-    return store_chips(lifted, (len(stored), *sets.train.values.shape[1:]), job.folder)
+    _, count, height, width = sets.train.values.shape
+    return store_chips(lifted, (len(stored), count, height, width), job.folder)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -71,7 +72,7 @@ class TimmEncoder(nn.Module):
                 f"{encoding.window}. Use larger chips, or --set network.backbone=dense."
             )
         name = TIMM_NAMES[encoding.backbone]
-        size = {"img_size": encoding.window} if encoding.backbone == "swin_tiny" else {}
+        size: dict[str, Any] = {"img_size": encoding.window} if encoding.backbone == "swin_tiny" else {}
         if encoding.pretrained:
             log.info("Starting from the ImageNet weights timm/%s of the Hugging Face hub.", name)
         try:
@@ -82,7 +83,7 @@ class TimmEncoder(nn.Module):
             raise TrainingError(
                 f"Cannot get the weights timm/{name}: {error} Or add --set network.pretrained=false."
             ) from error
-        self.width = self.backbone.num_features
+        self.width = cast(int, self.backbone.num_features)
         if encoding.backbone == "resnet18_trunk":
             # The last stage holds three quarters of the weights, and sees 2 x 2 cells of a 64 px chip.
             self.backbone.layer4, self.width = nn.Identity(), self.width // 2

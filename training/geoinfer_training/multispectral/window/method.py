@@ -62,7 +62,7 @@ class WindowMethod(Method):
         return self.objective(self.network, batch, epoch)
 
     def validate(self, device: torch.device) -> dict[str, float]:
-        scores = {}
+        scores: dict[str, float] = {}
         for prefix, chips in self.validation_sets().items():
             predicted = self.logits(chips.values, device).argmax(axis=1)
             confusion = Confusion.of(chips.labels, predicted, len(self.data.sets.classes))

@@ -112,7 +112,7 @@ class Objective:
         rgb_views = {"rgb": chips}
         if "pictures" in batch:
             views["pictures"] = rgb_views["pictures rgb"] = batch["pictures"]
-        embeddings = {}
+        embeddings: dict[str, torch.Tensor] = {}
         for named, embed in ((views, network.multispectral), (rgb_views, network.embed_rgb)):
             if (joined := embed(torch.cat(list(named.values())))) is not None:
                 embeddings |= zip(named, joined.split([len(view) for view in named.values()]), strict=True)
