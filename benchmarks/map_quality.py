@@ -122,7 +122,7 @@ def chips(mapper: Mapper, data: Path) -> Rows:
         "robustness", data / "eurosat_ms/val", "--model", mapper.model, "-o", page, "--overwrite"
     )
     for family, figures in report["models"][0]["corruptions"].items():
-        yield f"`eurosat_ms/val`: macro-F1 kept under `{family}`", f"{figures['retention']:.3f}"
+        yield f"`eurosat_ms/val`: macro-F1 kept under `{family}`", f"{figures['retention']:.4f}"
 
 
 def speed(name: str, height: int = 512, width: int = 1024, repeats: int = 20) -> Rows:
