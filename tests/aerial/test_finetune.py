@@ -95,3 +95,11 @@ def test_the_wrong_kind_of_weights_or_imagery_is_refused(geoinfer, shared, tmp_p
     assert "not an aerial model" in geoinfer(*train, "--init", "sentinel2", status=1).stderr
     assert "no red, green and blue" in geoinfer(*train, status=1).stderr
     assert not (tmp_path / "run").exists()
+
+
+def test_uc_merced_is_not_scored_with_weights_that_have_seen_it(geoinfer, shared, tmp_path):
+    for folder in (shared("ucmerced") / "val").iterdir():
+        (tmp_path / "chips" / folder.name).mkdir(parents=True)
+        shutil.copy(min(folder.iterdir()), tmp_path / "chips" / folder.name)
+    result = geoinfer("train", "aerial", tmp_path / "chips", "-o", tmp_path / "run", status=1)
+    assert "encoder.imagenet=true" in result.stderr

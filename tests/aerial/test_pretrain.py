@@ -14,7 +14,7 @@ from rasterio.warp import Resampling
 from toys import write_scene
 
 RGB = ("red", "green", "blue")
-SMALL = ["encoder.imagenet=false", "loop.epochs=1", "views.window=64", "pairs.tile=128", "batch_size=4"]
+SMALL = ["loop.epochs=1", "views.window=64", "pairs.tile=128", "batch_size=4"]
 
 
 @pytest.fixture
