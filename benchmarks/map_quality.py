@@ -127,6 +127,8 @@ def chips(mapper: Mapper, data: Path) -> Rows:
 
 def speed(name: str, height: int = 512, width: int = 1024, repeats: int = 20) -> Rows:
     model = load_model(name)
+    if model.card.kind != "dense":
+        return
     runtime, margin = open_runtime(model, "cpu"), 2 * model.card.halo
     tile = np.random.default_rng(0).random(
         (1, len(model.card.bands), height + margin, width + margin), np.float32

@@ -14,7 +14,8 @@ def trace(
     module: torch.nn.Module, inputs: dict[str, torch.Tensor], free_axes: Sequence[Sequence[int]]
 ) -> onnx.ModelProto:
     """The graph for named inputs, each of any length along its free axes."""
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for library in ("torch.onnx", "onnxscript"):
+        logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(
             module,
