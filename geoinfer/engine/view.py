@@ -98,9 +98,8 @@ class View:
             return column_taps.apply(row_taps.apply(plane, upright.top, 0), upright.left, 1)
 
         # Averaging over valid pixels only keeps nodata from darkening its neighbours.
-        weights = valid.astype(np.float32)
-        coverage = resample(weights)
-        resampled = np.stack([resample(plane * weights) for plane in values])
+        coverage, is_whole = resample(valid), valid.all()
+        resampled = np.stack([resample(plane if is_whole else plane * valid) for plane in values])
         resampled /= np.maximum(coverage, np.finfo(np.float32).tiny)
         return Patch(box, resampled, coverage > 0, source_box, source)
 
