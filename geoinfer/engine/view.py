@@ -18,6 +18,7 @@ from geoinfer.scenes import Pixels, Scene
 SAME_SIZE = 1.12
 MAX_COARSER = 4
 MAX_FINER = 16
+MAX_SOURCE_VALUES = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,9 @@ class View:
         """Read model pixels inside the view. The source includes the scene's tile `covering`."""
         needed = box
         if self.is_resampled:
+            row_values = box.shape[1] * self.rows.step * self.columns.step * len(self.source_bands)
+            if box.shape[0] > 1 and box.shape[0] * row_values > MAX_SOURCE_VALUES:
+                return self._read_in_strips(box, covering, max(1, int(MAX_SOURCE_VALUES / 4 / row_values)))
             row_taps, column_taps = (
                 self.rows.taps(box.top, box.bottom),
                 self.columns.taps(box.left, box.right),
@@ -85,10 +89,7 @@ class View:
             needed = Box(top, left, bottom, right)
         upright = needed if covering is None else needed.span(self.orientation.upright_box(covering))
         source_box = self.orientation.stored_box(upright)
-        if self.projection:
-            source = self.projection.read(self.scene, source_box, self.source_bands[len(self.bands) :])
-        else:
-            source = self.scene.read(source_box, self.source_bands)
+        source = self._read_source(source_box)
         values = self.orientation.upright(source.values[: len(self.bands)])
         valid = self.orientation.upright(source.valid)
         if not self.is_resampled:
@@ -102,6 +103,22 @@ class View:
         resampled = np.stack([resample(plane if is_whole else plane * valid) for plane in values])
         resampled /= np.maximum(coverage, np.finfo(np.float32).tiny)
         return Patch(box, resampled, coverage > 0, source_box, source)
+
+    def _read_in_strips(self, box: Box, covering: Box | None, height: int) -> Patch:
+        """Under very fine imagery, a halo of model pixels is too much of the scene to hold at once."""
+        values = np.empty((len(self.bands), *box.shape), np.float32)
+        valid = np.empty(box.shape, bool)
+        for top in range(box.top, box.bottom, height):
+            strip = self.read(box._replace(top=top, bottom=min(top + height, box.bottom)))
+            values[:, *strip.box.within(box)], valid[strip.box.within(box)] = strip.values, strip.valid
+        if covering is None:
+            return Patch(box, values, valid, strip.source_box, strip.source)
+        return Patch(box, values, valid, covering, self._read_source(covering))
+
+    def _read_source(self, box: Box) -> Pixels:
+        if self.projection:
+            return self.projection.read(self.scene, box, self.source_bands[len(self.bands) :])
+        return self.scene.read(box, self.source_bands)
 
 
 def _steps(scene: Scene, model: Model) -> tuple[float, float]:

@@ -77,6 +77,16 @@ def test_the_shipped_model_has_no_seams_on_a_compressed_real_scene(mapped, real,
     assert np.array_equal(tiled, whole)
 
 
+@pytest.mark.parametrize("kind", ["dense", "window"])
+def test_fine_imagery_read_in_strips_gives_the_same_map(mapped, toy_models, monkeypatch, kind):
+    pixels = noise(30, 40).repeat(7, axis=1).repeat(7, axis=2)
+    pixels[:, 50:90, 100:170] = 0
+    whole = mapped(pixels, toy_models[kind], "--pixel-size", 3)
+    monkeypatch.setattr("geoinfer.engine.view.MAX_SOURCE_VALUES", 20_000)
+    assert len(np.unique(whole)) == 4
+    assert np.array_equal(mapped(pixels, toy_models[kind], "--pixel-size", 3), whole)
+
+
 def assert_matches(mapped, classes, logits):
     """Pixels whose two best classes all but tie may go either way."""
     ranked = np.sort(logits, axis=0)
