@@ -58,6 +58,9 @@ def decode(
     for top in range(0, height, strip_height):
         strip = slice(top, top + strip_height)
         kept = np.flatnonzero(contends[:, rows.lower[strip]].any(axis=1))
+        if len(kept) == 1 and not with_confidence:
+            classes[strip] = codes[kept[0]]
+            continue
         above, blended = cells[kept[:, None], rows.lower[strip]], cells[kept[:, None], upper[strip]]
         blended -= above
         blended *= rows.weight[strip, None]
