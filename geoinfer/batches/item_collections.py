@@ -46,14 +46,13 @@ class FoundItem:
         return str(_members(self.content).get("collection") or "item")
 
     @property
-    def key(self) -> str:
-        """The same in every search that finds the item. Ids alone repeat between providers."""
+    def asset_folder(self) -> str:
         assets = _members(_members(self.content).get("assets")).values()
         href = min((str(_members(asset).get("href")) for asset in assets), default="")
         if "://" not in href:
             href = posixpath.join(posixpath.dirname(self.base), href)
         place = url_identity(href) if is_url(href) else posixpath.normpath(href)
-        return f"{self.id} in {posixpath.dirname(place)}"
+        return posixpath.dirname(place)
 
     def parse(self) -> pystac.Item:
         import pystac

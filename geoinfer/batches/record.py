@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -33,13 +33,17 @@ class Claim(BaseModel):
 
 
 class Entry(BaseModel):
-    """Further fields describe the map, as `classify --json` does. `files` are relative to the record."""
+    """Further fields describe the map, as `classify --json` does.
+
+    `files` are relative to the record, and `relative_source` is `source` as seen from there.
+    """
 
     model_config = ConfigDict(extra="allow")
 
     version: int = RECORD_VERSION
     kind: Literal["scene", "mosaic"] = "scene"
     source: str
+    relative_source: str
     name: str = Field(pattern=r"^[^/\\\x00]+$")
     outcome: Literal["mapped", "outside", "failed"]
     error: str | None = None
@@ -55,6 +59,10 @@ class Entry(BaseModel):
     def written(self) -> Entry | None:
         """The entry that describes the files on disk, if the batch ever wrote any."""
         return self if self.outcome == "mapped" else self.kept
+
+    def moved(self, source: str, relative_source: str) -> Entry:
+        kept = self.kept and self.kept.moved(source, relative_source)
+        return self.model_copy(update={"source": source, "relative_source": relative_source, "kept": kept})
 
 
 class _Versioned(BaseModel):
@@ -77,6 +85,16 @@ class Record:
             file.write(_line(entry))
             file.flush()
             self.entries[entry.source] = entry
+
+    def follow(self, sources: Mapping[str, str]) -> None:
+        """Recognise scenes that moved along with the record. `sources` gives each one's relative form."""
+        unclaimed = {entry.relative_source: key for key, entry in self.entries.items() if key not in sources}
+        before = dict(self.entries)
+        for source, relative in sources.items():
+            if entry := self.entries.pop(source if source in before else unclaimed.get(relative, ""), None):
+                self.entries[source] = entry.moved(source, relative)
+        if self.entries != before:
+            self.compact()  # or a kill would leave lines for both places
 
     def files(self) -> set[Path]:
         """All that the batch has written, resolved."""

@@ -67,6 +67,7 @@ def run_batch(named: Iterable[Any], folder: Path, options: BatchOptions) -> dict
         sources = [source for source in find_sources(named) if not _is_among(source.scene, own_files)]
         if not sources:
             raise SceneError("There are no scenes in what was given. Name files, folders, or a list of them.")
+        record.follow({source.key: source.key_from(folder) for source in sources})
         names = choose_names(sources, record.entries.values())
         if options.mosaic is not None:
             _check_mosaic_name(options.mosaic, folder, names, [*named, *(source.scene for source in sources)])
@@ -108,8 +109,9 @@ class _Scenes:
         return [outcomes[source.key] for source in sources]
 
     def _attempt(self, source: Source, name: str) -> Outcome:
+        folder = self._record.path.parent
         upkeep = Upkeep(
-            self._record, "scene", source.key, name, self._record.path.with_name(f"{name}.map.tif")
+            self._record, "scene", source.key, source.key_from(folder), name, folder / f"{name}.map.tif"
         )
         try:
             return self._map(source, upkeep)
@@ -142,7 +144,8 @@ class _Scenes:
 
 def _join(scenes: Sequence[Outcome], record: Record, path: Path, options: WriteOptions) -> Outcome:
     """It runs here even with a cluster, whose workers need not see the maps."""
-    upkeep = Upkeep(record, "mosaic", f"mosaic {path.resolve()}", path.name, path)
+    key = f"mosaic {os.path.relpath(path.resolve(), record.path.parent.resolve())}"
+    upkeep = Upkeep(record, "mosaic", key, key, path.name, path)
     mapped = [scene for scene in scenes if scene["error"] is None]
     times = sorted({scene["acquired"] or "" for scene in mapped})
     try:

@@ -26,12 +26,23 @@ _SUFFIX = re.compile(rf"(\.SAFE)?(\.SAFE|{'|'.join(map(re.escape, SCENE_SUFFIXES
 
 @dataclass(frozen=True)
 class Source:
-    """`key` is what the record knows the scene by. `name` and `parent` are what its files are named after."""
+    """`key` is what the record knows the scene by. `name` and `parent` are what its files are named after.
+
+    `path` is the local file or folder that `key` ends in, if any.
+    """
 
     key: str
     name: str
     parent: str
     scene: str | Path | FoundItem
+    path: str = ""
+
+    def key_from(self, folder: Path) -> str:
+        """The key that stays the same when the scene and `folder` move together."""
+        try:
+            return self.key.removesuffix(self.path) + os.path.relpath(self.path, _as_text(folder))
+        except ValueError:  # no path, or one on another drive
+            return self.key
 
     def open(self, options: ReadOptions) -> Scene:
         if isinstance(self.scene, Path) and self.scene.is_dir() and not is_scene(self.scene):
@@ -92,13 +103,19 @@ def _home(text: str) -> Path:
 def _of_path(path: Path | str) -> Source:
     shown = without_query(path) if isinstance(path, str) else path
     absolute = Path(os.path.abspath(shown))  # noqa: PTH100 (a link keeps its own name)
-    # A name need not be valid text, and the record must be.
-    key = os.fsencode(absolute).decode(errors="backslashreplace")
-    return Source(key, _SUFFIX.sub("", absolute.name), absolute.parent.name, path)
+    key = _as_text(absolute)
+    return Source(key, _SUFFIX.sub("", absolute.name), absolute.parent.name, path, key)
+
+
+def _as_text(path: Path) -> str:
+    """A name need not be valid text, and the record must be."""
+    return os.fsencode(path.absolute()).decode(errors="backslashreplace")
 
 
 def _of_item(item: FoundItem) -> Source:
-    return Source(item.key, item.id, item.collection, item)
+    """Its key is the same in every search that finds it. Ids alone repeat between providers."""
+    folder = item.asset_folder
+    return Source(f"{item.id} in {folder}", item.id, item.collection, item, "" if is_url(folder) else folder)
 
 
 def _read_list(path: Path) -> Iterator[str | Path]:

@@ -24,6 +24,7 @@ class Upkeep:
     record: Record
     kind: Literal["scene", "mosaic"]
     key: str
+    relative_key: str
     name: str
     path: Path
     started: float = field(default_factory=time.perf_counter)
@@ -80,15 +81,13 @@ class Upkeep:
 
     def _add(self, outcome: Literal["mapped", "outside", "failed"], **fields: Any) -> None:
         seconds = round(time.perf_counter() - self.started, 3)
-        self.record.add(
-            Entry(kind=self.kind, source=self.key, name=self.name, outcome=outcome, seconds=seconds, **fields)
-        )
+        fields |= {"kind": self.kind, "source": self.key, "relative_source": self.relative_key}
+        self.record.add(Entry(name=self.name, outcome=outcome, seconds=seconds, **fields))
 
     def _report(self, entry: Entry) -> dict[str, Any]:
         files = {role: self._located(file) for role, file in entry.files.items()}
-        return entry.model_dump(mode="json", exclude={"version", "kind", "fingerprint", "claim", "kept"}) | {
-            "files": files
-        }
+        internal = {"version", "kind", "relative_source", "fingerprint", "claim", "kept"}
+        return entry.model_dump(mode="json", exclude=internal) | {"files": files}
 
     def _relative(self, file: str | Path) -> str:
         """Between real folders: `..` leads out of a link's target, not back along the link."""

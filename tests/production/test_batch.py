@@ -97,6 +97,29 @@ def test_a_second_run_redoes_only_what_failed_or_changed(batch, scenes, tmp_path
     assert not list((tmp_path / "maps").glob("*.confidence.tif"))
 
 
+def test_a_project_that_has_moved_is_recognised(geoinfer, toy, tmp_path):
+    def outcomes(project, maps="maps"):
+        named = (project / "scenes", project / "search.json")
+        options = ("-o", project / maps, "--mosaic", project / maps / "all.tif", *toy, "--json")
+        result = geoinfer("batch", *named, *options).json
+        return {entry["name"]: entry["outcome"] for entry in [*result["scenes"], result["mosaic"]]}
+
+    old, new = tmp_path / "old", tmp_path / "elsewhere"
+    for seed, place in enumerate(("scenes/2023/tile.tif", "scenes/2024/tile.tif", "assets/one.tif")):
+        patchwork(old / place, seed, (64, 96))
+    search = {"type": "FeatureCollection", "features": [stac_item("one", "assets/one.tif")]}
+    (old / "search.json").write_text(json.dumps(search))
+    names, maps = list(outcomes(old)), rasters(old / "maps")
+
+    old.rename(new)
+    assert list(outcomes(new)) == names
+    assert rasters(new / "maps") == maps
+    assert len((new / "maps" / "batch.jsonl").read_text().splitlines()) == len(names)
+    (new / "deeper").mkdir()
+    (new / "maps").rename(new / "deeper" / "maps")
+    assert list(outcomes(new, "deeper/maps")) == names
+
+
 def test_a_mistyped_option_costs_no_redoing(batch, scenes, tmp_path):
     batch(scenes)
     before = contents(tmp_path / "maps")
