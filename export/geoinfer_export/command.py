@@ -29,6 +29,9 @@ def _comparison(result: dict[str, Any]) -> dict[str, str | None]:
     speed, source_speed = result["pixels_per_second"] / 1e6, result["source_pixels_per_second"] / 1e6
     return {
         "model": f"{result['model']} ({card['kind']}, {result['precision']}{spared})",
+        "source": "int8 weights, computed in float32. No export undoes their rounding."
+        if result["source_weights"] == "int8"
+        else None,
         "tiling": f"{reach}, stride {card['stride']} px{blocks}",
         "agreement": f"{result['agreement']:.2%} of {samples} from {result['compared_on']}",
         "accuracy": "not measured: there are no labels"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,8 +19,6 @@ from geoinfer_export.plain.wrapping import wrap
 from geoinfer_export.run_files import read_kept
 from geoinfer_export.samples import Samples
 
-logger = logging.getLogger(__name__)
-
 RUN_MODEL = "model.onnx"
 
 _INTEGER_OPERATORS = ("QLinear", "QGemm", "ConvInteger", "MatMulInteger", "DynamicQuantize")
@@ -29,13 +26,17 @@ _INTEGER_OPERATORS = ("QLinear", "QGemm", "ConvInteger", "MatMulInteger", "Dynam
 
 @dataclass(frozen=True)
 class Source:
-    """A float32 graph. Every export of it must answer as `reference` does."""
+    """A float32 graph. Every export of it must answer as `reference` does.
+
+    `is_rounded` says that its weights came from an int8 file.
+    """
 
     graph: onnx.ModelProto
     card: ModelCard
     reference: Callable[..., np.ndarray]
     calibration: Samples = field(default_factory=Samples)
     validation: Samples = field(default_factory=Samples)
+    is_rounded: bool = False
 
 
 def model_path(source: str | Path) -> Path:
@@ -59,7 +60,8 @@ def read_source(path: Path, card: Path | None, name: str) -> Source:
         return _own_source(graph, path)
     if has_card:
         raise ModelError(f"{path} already has a card, and its normalisation inside it. Leave out --card.")
-    return Source(*wrap(_in_float(tidied(graph, path), path), path, card, name))
+    graph = tidied(graph, path)
+    return Source(*wrap(_in_float(graph, path), path, card, name), is_rounded=is_quantised(graph))
 
 
 def _own_source(graph: onnx.ModelProto, path: Path) -> Source:
@@ -69,9 +71,10 @@ def _own_source(graph: onnx.ModelProto, path: Path) -> Source:
         graph = onnx.load_from_string(kept.graph)
     elif model.card.precision == "fp16":
         raise ModelError(f"{path} is in half precision. Export the run or the network that it was made from.")
-    graph = _in_float(graph, path)
-    source = graph, model.card, CpuRuntime(graph.SerializeToString(), str(path)).run
-    return Source(*source, kept.calibration, kept.validation) if kept else Source(*source)
+    is_rounded, graph = is_quantised(graph), _in_float(graph, path)
+    reference = CpuRuntime(graph.SerializeToString(), str(path)).run
+    samples = (kept.calibration, kept.validation) if kept else (Samples(), Samples())
+    return Source(graph, model.card, reference, *samples, is_rounded)
 
 
 def _in_float(graph: onnx.ModelProto, path: Path) -> onnx.ModelProto:
@@ -82,7 +85,6 @@ def _in_float(graph: onnx.ModelProto, path: Path) -> onnx.ModelProto:
         raise refusal
     if not is_quantised(graph):
         return graph
-    logger.warning("%s holds only int8 weights. They are the source, as rounded as they are.", path)
     try:
         return dequantise(graph)
     except (KeyError, ValueError) as error:  # scales that are computed, or are for blocks

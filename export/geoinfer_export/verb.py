@@ -74,6 +74,7 @@ def export(
     return {
         "model": str(output),
         "source": str(source),
+        "source_weights": "int8" if found.is_rounded else "fp32",
         "precision": precision,
         "float_layers": sum(spared),
         "card": model.card.model_dump(mode="json", exclude={"graph"}),

@@ -64,12 +64,18 @@ def test_each_precision_maps_alike_at_several_sizes(geoinfer, train, mapped, tmp
         results[precision] = result = geoinfer(
             "export", run, "-o", model, "--precision", precision, "--json"
         ).json
-        assert load_model(model).card.precision == precision
+        assert load_model(model).card.precision == precision and result["source_weights"] == "fp32"
         assert result["agreement"] >= 0.99 and result["bytes"] == model.stat().st_size
         assert result["source_accuracy"] > 0.6 and abs(result["accuracy"] - result["source_accuracy"]) <= 0.02
         assert (classes(model) == own).mean() > 0.97
     assert results["fp16"]["bytes"] < 0.8 * results["fp32"]["bytes"]
     assert results["int8"]["bytes"] < 0.8 * results["fp32"]["bytes"]
+
+
+def test_a_shipped_model_is_said_to_have_only_rounded_weights(geoinfer, tmp_path):
+    command = ("export", "sentinel2", "-o", tmp_path / "m.onnx", "--overwrite")
+    assert "int8 weights, computed in float32" in geoinfer(*command).stdout
+    assert geoinfer(*command, "--json").json["source_weights"] == "int8"
 
 
 def test_a_run_is_calibrated_on_a_scene_without_torch(train, sample, mapped, tmp_path):
