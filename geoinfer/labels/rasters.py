@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -39,7 +40,7 @@ class RasterLabels:
 
 
 def read_raster_labels(path: Path, grid: Grid, variable: str | None) -> RasterLabels:
-    """Pixels that hold the file's nodata value are unlabelled; without such a value, those that hold 0."""
+    """0 and the file's nodata value are unlabelled. Beside another nodata value, 0 may be a named class."""
     is_array = path.suffix.lower() in (".mat", ".npy")
     read_codes = _array_reader(path, grid, variable) if is_array else partial(_read_raster, path, grid)
     codes = _codes_on_grid(read_codes, grid, path)
@@ -94,13 +95,23 @@ def _as_styled(classes: tuple[MapClass, ...], path: Path) -> tuple[MapClass, ...
     """Take over the raster's colour table and, if it is a geoinfer map, its class names."""
     with rasterio.open(path) as source:
         colours = source.colormap(1) if source.colorinterp[0] == ColorInterp.palette else {}
-        tag = source.tags().get("CLASS_NAMES", "{}")
+        tag, nodata = source.tags().get("CLASS_NAMES", "{}"), source.nodata
     try:
         names = dict(json.loads(tag))
     except (ValueError, TypeError) as error:
         raise LabelError(
             f"The tag CLASS_NAMES of {path} is not a JSON object. Correct or remove it."
         ) from error
+    # Rasterising leaves 0 as background whatever the nodata value, and some legends count from 0.
+    if "0" not in names and any(entry.name == "0" for entry in classes):
+        quoted, named = shlex.quote(str(path)), json.dumps({"0": "NAME"} | names)
+        raise LabelError(
+            f"{path} holds 0 although its nodata value is {nodata:g}, so 0 may be a class or no label.\n"
+            "If it is no label, use this copy:\n"
+            f'  rio calc "(read 1)" {quoted} COPY.tif --profile nodata=0\n'
+            "If it is a class, name it:\n"
+            f"  rio edit-info {quoted} --tag {shlex.quote('CLASS_NAMES=' + named)}"
+        )
     return tuple(
         MapClass(
             name=class_name(names.get(entry.name, "")) or entry.name,

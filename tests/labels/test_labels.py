@@ -1,18 +1,24 @@
 """Users' labels land on the right pixels and keep their codes."""
 
+import re
+import shlex
+
 import geopandas
 import numpy as np
 import pytest
 import rasterio
 import shapely
 from affine import Affine
+from click.testing import CliRunner
 from pyproj import Transformer
 from rasterio.crs import CRS
+from rasterio.rio.main import main_group as rio
 from scipy.io import savemat
 
 from geoinfer.errors import GeoinferError
 from geoinfer.grid import Box, Grid
 from geoinfer.labels import read_labels
+from trust_files import write_classes
 
 GRID = Grid(20, 30, Affine(10, 0, 500_000, 0, -10, 5_000_200), CRS.from_epsg(32633))
 PLAIN = Grid(20, 30, Affine.identity(), None)
@@ -106,10 +112,24 @@ def test_a_coarser_raster_in_another_crs_that_covers_part_of_the_scene(tmp_path)
     np.testing.assert_array_equal(codes_of(read_labels(path, GRID)), expected)
 
 
-def test_zero_is_a_class_where_the_raster_has_another_nodata(tmp_path):
-    labels = read_labels(raster(tmp_path / "a.tif", np.array([[0, 1, -9999]], np.int16), nodata=-9999), GRID)
-    assert [entry.name for entry in labels.classes] == ["0", "1"]
-    assert labels.read(Box(0, 0, 1, 4)).tolist() == [[0, 1, -1, -1]]
+@pytest.mark.parametrize(("kind", "nodata"), [("uint8", 255), ("float32", np.nan), ("int16", -9999)])
+def test_zero_beside_another_nodata_is_refused_and_both_remedies_work(
+    geoinfer, tmp_path, monkeypatch, kind, nodata
+):
+    monkeypatch.chdir(tmp_path)
+    write_classes("map.tif", [[1, 2, 2, 2]], ["water", "crop"], crs=GRID.crs, transform=GRID.transform)
+    raster("my labels.tif", np.array([[0, 2, 2, nodata]], kind), nodata=nodata)
+
+    def matrix(reference):
+        return geoinfer("assess", "map.tif", "--reference", reference, "--json").json["error_matrix"]
+
+    message = geoinfer("assess", "map.tif", "--reference", "my labels.tif", status=1).stderr
+    assert f"nodata value is {nodata}, so 0 may be a class or no label" in message
+    for remedy in re.findall(r"^  rio (.*)", message.replace('"NAME"', '"water"'), re.MULTILINE):
+        assert CliRunner().invoke(rio, shlex.split(remedy)).exit_code == 0
+        if "COPY.tif" in remedy:
+            assert matrix("COPY.tif") == [[0, 0], [0, 2]]
+    assert matrix("my labels.tif") == [[1, 0], [0, 2]]
 
 
 @pytest.mark.parametrize("name", ["a.npy", "a.mat", "a.png"])
