@@ -1,8 +1,8 @@
 """From logits on coarse cells to a class for every pixel.
 
 Logits are interpolated bilinearly and the best class is chosen afterwards, so edges fall inside
-cells. The large, horizontal pass runs on integers that carry the class in their low byte: one
-maximum then finds the class, several times faster than `argmax` across planes.
+cells. The arithmetic is on integers that carry the class in their low byte: one maximum then finds
+the class, several times faster than `argmax` across planes.
 """
 
 from __future__ import annotations
@@ -11,9 +11,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-LOWEST_LOGIT = -120  # relative to the best; with the bits below it fills an int32
+# Relative to the best. It fits an int32 with the bits below, and its exp is clear of slow underflow.
+LOWEST_LOGIT = -80
 LOGIT_BITS, WEIGHT_BITS, CLASS_BITS = 10, 6, 8
-STRIP_VALUES = 100_000  # a strip stays in the processor's cache
+BATCH_VALUES = 96_000  # a batch of squares stays in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -34,68 +35,89 @@ class Blend:
         start, stop = int(lower[0]), int(np.ceil(places[-1])) + 1
         return cls(lower - start, (places - lower).astype(np.float32), start, stop)
 
+    def phases(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each pixel's number among those after its cell, and the whole-number weights by phase and cell."""
+        phases = np.arange(len(self.lower)) - np.searchsorted(self.lower, self.lower)
+        steps = np.zeros((phases.max() + 1, self.stop - self.start), np.int32)
+        steps[phases, self.lower] = np.rint(self.weight * 2**WEIGHT_BITS)
+        return phases, steps
+
 
 def decode(
     logits: np.ndarray, codes: np.ndarray, rows: Blend, columns: Blend, with_confidence: bool
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """Each pixel's class code and, if asked, that class's probability in per cent."""
-    cells = logits - logits.max(axis=0)
-    cells.clip(LOWEST_LOGIT, 0, out=cells)
-    cells *= 2**LOGIT_BITS
-    upper = np.minimum(rows.lower + 1, cells.shape[1] - 1)
-    height, cell_count = len(rows.lower), cells.shape[2]
-    strip_height = max(1, STRIP_VALUES // (len(codes) * cell_count))
-    tags = codes.astype(np.int32)[:, None, None]
-    contends = np.ones(cells.shape[:2], bool) if with_confidence else _contenders(cells)
+    """Each pixel's class code and, if asked, that class's probability in per cent.
 
-    # A phase is the n-th pixel after every cell. Working phase by phase needs no gathering of columns.
-    phases = np.arange(len(columns.lower)) - np.searchsorted(columns.lower, columns.lower)
-    steps = np.zeros((phases.max() + 1, strip_height, cell_count), np.int32)
-    steps[phases, :, columns.lower] = np.rint(columns.weight * 2**WEIGHT_BITS)[:, None]
-    classes = np.empty((height, len(steps), cell_count), np.uint8)
-    confidence = np.empty_like(classes)
+    It works on squares: the pixels between a cell's centre and those of the cells right of and below it.
+    """
+    _, height, width = logits.shape
+    count, tags = height * width, codes.astype(np.int32)[:, None]
+    (row_phases, row_steps), (column_phases, column_steps) = rows.phases(), columns.phases()
+    levels = _levels(logits)
+    # The last row and column have no neighbours, but their weights towards them are 0.
+    corners = (0, 1, width, width + 1)
+    layers = np.empty((1 + with_confidence, len(row_steps), len(column_steps), count), np.uint8)
+    wanted = np.arange(count)
+    if not with_confidence:
+        # A class that wins at all four corners wins throughout, and that is so in most squares.
+        winners = ((levels << CLASS_BITS) + tags).max(axis=0).astype(np.uint8)
+        layers[...] = winners[:count]
+        wanted = wanted[np.any([winners[corner:][:count] != winners[:count] for corner in corners], axis=0)]
 
-    for top in range(0, height, strip_height):
-        strip = slice(top, top + strip_height)
-        kept = np.flatnonzero(contends[:, rows.lower[strip]].any(axis=1))
-        if len(kept) == 1 and not with_confidence:
-            classes[strip] = codes[kept[0]]
-            continue
-        above, blended = cells[kept[:, None], rows.lower[strip]], cells[kept[:, None], upper[strip]]
-        blended -= above
-        blended *= rows.weight[strip, None]
-        blended += above
-        levels = blended.astype(np.int32)
-        levels <<= CLASS_BITS
-        # Differences across the ends of rows are meaningless, and the last cell's weight is always 0.
-        slopes = np.zeros_like(levels)
-        np.subtract(levels.ravel()[1:], levels.ravel()[:-1], out=slopes.ravel()[:-1])
-        levels <<= WEIGHT_BITS
-        levels += tags[kept]
-        keys = np.empty_like(levels)
-        for phase, step in enumerate(steps[:, : levels.shape[1]]):
-            np.multiply(slopes, step, out=keys)
-            keys += levels
+    size = max(1, BATCH_VALUES // len(codes))
+    for start in range(0, len(wanted), size):
+        squares = wanted[start : start + size]
+        values = np.stack([levels.take(squares + corner, axis=1) for corner in corners])
+        steps = row_steps.take(squares // width, axis=1), column_steps.take(squares % width, axis=1)
+        place = slice(start, start + size) if with_confidence else squares  # a slice is much faster
+        layers[..., place] = _interpolate(values, tags, *steps, with_confidence)
+
+    pixels = layers.reshape(*layers.shape[:3], height, width).transpose(0, 1, 3, 2, 4)[
+        :, row_phases, rows.lower
+    ]
+    pixels = pixels.reshape(*pixels.shape[:2], -1).take(column_phases * width + columns.lower, axis=2)
+    return pixels[0], pixels[1] if with_confidence else None
+
+
+def _levels(logits: np.ndarray) -> np.ndarray:
+    """Whole-number logits relative to each cell's best, by class and cell, with one spare row of cells."""
+    classes, height, width = logits.shape
+    relative = logits - logits.max(axis=0)
+    relative.clip(LOWEST_LOGIT, 0, out=relative)
+    relative *= 2**LOGIT_BITS
+    levels = np.zeros((classes, (height + 1) * width + 1), np.int32)
+    levels[:, : height * width] = relative.reshape(classes, -1)
+    return levels
+
+
+def _interpolate(
+    corners: np.ndarray,
+    tags: np.ndarray,
+    row_steps: np.ndarray,
+    column_steps: np.ndarray,
+    with_confidence: bool,
+) -> np.ndarray:
+    """From levels by corner, class and square to classes and any confidence, by both phases and square."""
+    layers = np.empty((1 + with_confidence, len(row_steps), *column_steps.shape), np.uint8)
+    above, descent = corners[:2], corners[2:] - corners[:2]
+    sides, keys = np.empty_like(above), np.empty_like(above[0])
+    for row, row_step in enumerate(row_steps):
+        np.multiply(descent, row_step, out=sides)
+        sides >>= WEIGHT_BITS
+        sides += above
+        sides <<= CLASS_BITS
+        left, slope = sides
+        slope -= left
+        left <<= WEIGHT_BITS
+        left += tags
+        for column, column_step in enumerate(column_steps):
+            np.multiply(slope, column_step, out=keys)
+            keys += left
             best = keys.max(axis=0)
-            classes[strip, phase] = best  # the cast keeps the low byte
+            layers[0, row, column] = best  # the cast keeps the low byte
             if with_confidence:
-                confidence[strip, phase] = _per_cent(keys, best)
-
-    order = phases * cell_count + columns.lower
-    return (
-        classes.reshape(height, -1).take(order, axis=1),
-        confidence.reshape(height, -1).take(order, axis=1) if with_confidence else None,
-    )
-
-
-def _contenders(cells: np.ndarray) -> np.ndarray:
-    """Which classes may win between each row of cells and the next. Most rows need only a few."""
-    lowest, highest = cells.copy(), cells.copy()
-    for bound, extreme in ((lowest, np.minimum), (highest, np.maximum)):
-        extreme(cells[:, :-1], cells[:, 1:], out=bound[:, :-1])
-        extreme(bound[:, :, :-1], bound[:, :, 1:], out=bound[:, :, :-1])
-    # Two steps of margin cover the rounding to integers.
-    return (highest >= lowest.max(axis=0) - 2).any(axis=2)
+                layers[1, row, column] = _per_cent(keys, best)
+    return layers
 
 
 def _per_cent(keys: np.ndarray, best: np.ndarray) -> np.ndarray:
@@ -103,6 +125,4 @@ def _per_cent(keys: np.ndarray, best: np.ndarray) -> np.ndarray:
     keys -= best
     odds = keys.astype(np.float32)
     odds *= np.float32(2.0 ** -(LOGIT_BITS + WEIGHT_BITS + CLASS_BITS))
-    # Below this, exp underflows on a slow path.
-    np.maximum(odds, -30, out=odds)
     return np.maximum(np.rint(100 / np.exp(odds, out=odds).sum(axis=0)), 1)

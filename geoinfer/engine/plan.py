@@ -27,7 +27,8 @@ def plan_tiles(area: Box, tile_shape: tuple[int, int], block_width: int = 1, lea
 def _cuts(start: int, stop: int, size: int, lead: int) -> list[int]:
     lead = min(lead, size // 2)
     first = (start + lead) // size * size + size
-    return [start, *(edge - lead for edge in range(first, stop, size)), stop]
+    # The last tile takes in a remainder as thin as its halo, which it would read anyway.
+    return [start, *(edge - lead for edge in range(first, stop - lead, size)), stop]
 
 
 def scale_tile(tile_shape: tuple[int, int], step: float, bands: int) -> tuple[int, int]:

@@ -135,30 +135,36 @@ class Scene:
             layers + [self.delivery.layers[position] for position in self.reading.masks.values()],
             box.shape[0],
         )
-        read_layers(layers, box, planes)
-        convert = self._convert_picture if self.sensor == "rgb" else self._convert_spectra
+        convert = self._read_picture if self.sensor == "rgb" else self._read_spectra
         valid = convert(box, planes, sources) if planes else ~self._footprint.void(box)
         return Pixels(values, *self._apply_masks(box, valid))
 
-    def _convert_spectra(
+    def _read_spectra(
         self, box: Box, planes: list[np.ndarray], sources: list[tuple[Band, Layer]]
     ) -> np.ndarray:
-        """Turn stored values into reflectance in place, and say which pixels have data."""
+        """Fill the planes with reflectance, and say which pixels have data."""
+        # Sixteen-bit values are joined and checked as they are, in half the memory traffic of floats.
+        stored = [
+            np.empty(box.shape, np.uint16) if layer.store.dtype == "uint16" else plane
+            for plane, (_, layer) in zip(planes, sources, strict=True)
+        ]
+        read_layers([layer for _, layer in sources], box, stored)
         valid = np.ones(box.shape, bool)
         with_blanks = []
-        for plane, (band, layer) in zip(planes, sources, strict=True):
-            if fill.is_plain(plane, layer):
-                _rescale(plane, band)
+        for plane, values, (band, layer) in zip(planes, stored, sources, strict=True):
+            if fill.is_plain(values, layer):
+                _rescale(values, band, plane)
                 continue
-            if fill.is_zero(plane):
+            if fill.is_zero(values):
+                plane.fill(0)
                 with_blanks.append(layer)
                 continue
-            missing, blank = fill.missing_values(plane, layer), fill.blank_values(plane)
+            missing, blank = fill.missing_values(values, layer), fill.blank_values(values)
             valid &= ~missing
             if blank.any():
                 with_blanks.append(layer)
             with np.errstate(over="ignore"):
-                _rescale(plane, band)
+                _rescale(values, band, plane)
             np.copyto(plane, 0, where=missing | blank)
         if with_blanks and self.sensor == "sentinel2":
             valid &= ~self._footprint.outside_swath(box, with_blanks)
@@ -167,11 +173,12 @@ class Scene:
             valid &= ~self._footprint.void(box)
         return valid
 
-    def _convert_picture(
+    def _read_picture(
         self, box: Box, planes: list[np.ndarray], sources: list[tuple[Band, Layer]]
     ) -> np.ndarray:
-        """As `_convert_spectra`, but one channel at black or white is only a strong colour."""
+        """As `_read_spectra`, but one channel at black or white is only a strong colour."""
         layers = [layer for _, layer in sources]
+        read_layers(layers, box, planes)
         nodata = layers[0].nodata
         valid = np.ones(box.shape, bool)
         plain = [fill.is_plain(plane, layer) for plane, layer in zip(planes, layers, strict=True)]
@@ -187,7 +194,7 @@ class Scene:
                 impossible = fill.impossible_values(plane)
                 valid &= ~impossible
                 np.copyto(plane, 0, where=impossible)
-            _rescale(plane, band)
+            _rescale(plane, band, plane)
             if not is_byte or band.offset or band.scale > 1 / 255:
                 plane.clip(0, 1, out=plane)
         return valid
@@ -222,10 +229,10 @@ class Scene:
         return fill.Footprint(self.grid.box, tuple(self._live[name][1] for name in names))
 
 
-def _rescale(plane: np.ndarray, band: Band) -> None:
+def _rescale(values: np.ndarray, band: Band, out: np.ndarray) -> None:
     """Taking the offset off in whole stored units gives the very bits that a file without it gives."""
     if band.offset:
         shift = band.offset / band.scale
-        plane += np.float32(round(shift) if math.isclose(shift, round(shift), rel_tol=1e-6) else shift)
-    if band.scale != 1:
-        plane *= np.float32(band.scale)
+        shift = round(shift) if math.isclose(shift, round(shift), rel_tol=1e-6) else shift
+        values = np.add(values, np.float32(shift), out=out)
+    np.multiply(values, np.float32(band.scale), out=out)

@@ -3,8 +3,8 @@
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import Generic, Protocol, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Generic, Protocol, TypeVar
 
 
 class Sized(Protocol):
@@ -17,6 +17,8 @@ Value = TypeVar("Value", bound=Sized)
 
 
 class Cache(Generic[Value]):
+    """Entries that were made together are dropped together, so they may be views of one array."""
+
     def __init__(self, budget: int) -> None:
         self.budget = budget
         self.reset()
@@ -25,7 +27,8 @@ class Cache(Generic[Value]):
 
     def reset(self) -> None:
         self._changed = threading.Condition()
-        self._entries: OrderedDict[Hashable, Value] = OrderedDict()
+        self._batches: OrderedDict[Hashable, Mapping[Any, Value]] = OrderedDict()
+        self._batch_of: dict[Hashable, Hashable] = {}
         self._claimed: set[Hashable] = set()
         self._nbytes = 0
 
@@ -45,14 +48,16 @@ class Cache(Generic[Value]):
             with self._changed:
                 while not (free := [key for key in wanted if key not in self._claimed]):
                     self._changed.wait()
-                ready = {key: self._entries[key] for key in free if key in self._entries}
-                for key in ready:
-                    self._entries.move_to_end(key)
+                ready = {key: self._use(key) for key in free if key in self._batch_of}
                 mine = [] if ready else [key for key in free if wanted[key] == wanted[free[0]]]
                 self._claimed.update(mine)
             for key, value in (ready or self._make(mine, make)).items():
                 del wanted[key]
                 yield key, value
+
+    def _use(self, key: Hashable) -> Value:
+        self._batches.move_to_end(batch := self._batch_of[key])
+        return self._batches[batch][key]
 
     def _make(self, keys: list[Key], make: Callable[[list[Key]], Iterable[Value]]) -> dict[Key, Value]:
         made = {}
@@ -61,10 +66,13 @@ class Cache(Generic[Value]):
             return made
         finally:
             with self._changed:
-                for key, value in made.items():
-                    self._entries[key] = value
-                    self._nbytes += value.nbytes
-                while self._nbytes > self.budget and len(self._entries) > 1:
-                    self._nbytes -= self._entries.popitem(last=False)[1].nbytes
+                if made:
+                    self._batches[keys[0]] = made
+                    self._batch_of |= dict.fromkeys(made, keys[0])
+                    self._nbytes += sum(value.nbytes for value in made.values())
+                while self._nbytes > self.budget and len(self._batches) > 1:
+                    for key, value in self._batches.popitem(last=False)[1].items():
+                        del self._batch_of[key]
+                        self._nbytes -= value.nbytes
                 self._claimed.difference_update(keys)
                 self._changed.notify_all()

@@ -101,8 +101,7 @@ def _fetch(keys: Iterable[_Chunk], stores: dict[str, Store]) -> Iterator[tuple[_
         indexes = tuple(key.band for key in batch if key.band is not None)
         if not indexes:
             return [store.decode(tuple(range(store.count)), box)]
-        # Copies, as a view would keep its evicted neighbours alive.
-        return [band.copy() for band in store.decode(indexes, box)[:, None]]
+        return list(store.decode(indexes, box)[:, None])
 
     # One call for all the bands of a chunk: each call into rasterio costs a quarter of a block's decoding.
     batches = defaultdict(list)
