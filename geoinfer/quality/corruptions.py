@@ -155,13 +155,6 @@ def draw_corruption(
     )
 
 
-def corrupt_chips(
-    chips: np.ndarray, family: str, severity: int, channels: Sequence[int], rng: np.random.Generator
-) -> np.ndarray:
-    """N,C,H,W chips, each under a draw of its own."""
-    return np.stack([draw_corruption(family, severity, channels, rng).apply(chip) for chip in chips])
-
-
 def _coarsen(bands: np.ndarray, axis: int, origin: int, factor: int) -> np.ndarray:
     """Along one axis, average blocks of `factor` pixels and interpolate linearly between their centres."""
     pixels = np.arange(origin, origin + bands.shape[axis])

@@ -13,7 +13,6 @@ from geoinfer.grid import Box
 from geoinfer.quality.corruptions import (
     FAMILIES,
     Strength,
-    corrupt_chips,
     distinct_severities,
     draw_corruption,
     target_channels,
@@ -77,7 +76,8 @@ def test_masks_cover_their_ratio_with_patches_of_at_least_8_pixels(severity):
 @pytest.mark.parametrize(("family", "counts"), [("kdrop", [1, 2, 3]), ("cs2c", [0, 1, 2])])
 def test_how_many_bands_are_dropped(family, counts):
     for severity, count in enumerate(counts, start=1):
-        chips = corrupt_chips(ground(40, 5, 64, 64), family, severity, (1, 2, 3, 4), np.random.default_rng(0))
+        rng, clean = np.random.default_rng(0), ground(40, 5, 64, 64)
+        chips = np.stack([draw_corruption(family, severity, (1, 2, 3, 4), rng).apply(chip) for chip in clean])
         dead = ~chips.any(axis=(2, 3))
         assert (dead.sum(axis=1) == count).all()
         assert dead.any(axis=0).tolist() == [False] + [count > 0] * 4
