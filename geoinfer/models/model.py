@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from geoinfer.errors import ModelError
 from geoinfer.models.card import CARD_KEY, CARD_VERSION, ModelCard
 from geoinfer.runtimes.onnx_runtime import cpu_runtime
+from geoinfer.validation import describe_faults
 
 SHIPPED_FOLDER = Path(__file__).parent / "shipped"
 MAX_MODEL_BYTES = 2**31  # what one ONNX file can hold
@@ -84,8 +85,6 @@ def parse_card(text: str, source: str) -> ModelCard:
             )
         return ModelCard.model_validate_json(text)
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(str(part) for part in first["loc"]) or "card"
         raise ModelError(
-            f"{source} has an invalid model card ({place}: {first['msg']}). Export the model again."
+            f"{source} has an invalid model card ({describe_faults(error)}). Export the model again."
         ) from error

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from geoinfer.validation import describe_faults
 from geoinfer_training.errors import RecipeError
 
 SHIPPED_RECIPES = Path(__file__).with_name("recipes")
@@ -35,11 +36,7 @@ class Recipe:
         try:
             return shape.model_validate(self.values)
         except ValidationError as error:
-            faults = "; ".join(
-                f"{'.'.join(map(str, fault['loc'])) or 'recipe'}: "
-                + ("no such setting" if fault["type"] == "extra_forbidden" else fault["msg"])
-                for fault in error.errors()
-            )
+            faults = describe_faults(error, "setting")
             raise RecipeError(f"Recipe {self.name}: {faults}. Correct the recipe or --set.") from error
 
 

@@ -14,6 +14,7 @@ from geoinfer.errors import ModelError
 from geoinfer.models.card import CARD_VERSION, ModelCard, Pixels
 from geoinfer.scenes.sentinel2 import numbered_name
 from geoinfer.text import decode_text
+from geoinfer.validation import describe_faults
 
 MAX_BYTES = 2**20
 # Reflectance stays near 0 to 1. Larger statistics are those of stored values.
@@ -104,9 +105,4 @@ def read_card(path: Path) -> PlainCard:
 
 
 def _invalid(path: Path, error: ValidationError) -> ModelError:
-    def word(fault: Any) -> str:
-        place, cause = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
-        cause = "no such field" if fault["type"] == "extra_forbidden" else cause
-        return f"{place}: {cause}" if place else cause
-
-    return ModelError(f"{path} is not a valid card ({'; '.join(map(word, error.errors()[:3]))}). Correct it.")
+    return ModelError(f"{path} is not a valid card ({describe_faults(error)}). Correct it.")

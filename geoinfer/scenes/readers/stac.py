@@ -26,6 +26,7 @@ from geoinfer.scenes.readers.band_folder import stated_metres
 from geoinfer.scenes.readers.band_tags import nanometres, number
 from geoinfer.scenes.readers.raster import read_raster
 from geoinfer.scenes.readers.sidecars import locate_file
+from geoinfer.validation import describe_faults
 
 _TIMEOUT_SECONDS = 30
 _CONNECTIONS = 8
@@ -153,9 +154,8 @@ def _parse(content: bytes | dict[str, Any], source: str) -> _Item:
     try:
         return _Item.model_validate(json.loads(content) if isinstance(content, bytes) else content)
     except ValidationError as error:
-        problem = error.errors()[0]
         raise SceneError(
-            f"{source} is not one STAC item ({'.'.join(map(str, problem['loc']))}: {problem['msg']}). "
+            f"{source} is not one STAC item ({describe_faults(error)}). "
             "Give a single item; `geoinfer batch` takes many."
         ) from error
     except (ValueError, RecursionError) as error:
