@@ -23,14 +23,12 @@ from geoinfer.outputs import writing
 from geoinfer.quality.chip_lists import LabelledChip, list_chips
 from geoinfer.quality.chip_reading import check_chip_size, read_chip
 from geoinfer.quality.corruptions import BAND_GROUPS
-from geoinfer.scenes import Scene, open_chips
+from geoinfer.scenes import Scene, open_chips, sentinel2
+from geoinfer_training.digests import digest_arrays
 from geoinfer_training.errors import TrainingError
 from geoinfer_training.job import Job
 
 log = logging.getLogger(__name__)
-
-# Sentinel-2's 60 m bands see the atmosphere, and differ most between L1C and L2A.
-ATMOSPHERIC_BANDS = ("B01", "B09", "B10")
 
 
 @dataclass(frozen=True)
@@ -45,9 +43,7 @@ class Chips:
 
     @property
     def digest(self) -> str:
-        digest = hashlib.sha256(self.values.data)
-        digest.update(self.labels.data)
-        return digest.hexdigest()
+        return digest_arrays(self.values, self.labels)
 
 
 @dataclass(frozen=True)
@@ -121,7 +117,8 @@ def store_chips(chips: Iterable[np.ndarray], shape: tuple[int, int, int, int], n
 
 def usual_bands(scene: Scene, wanted: Sequence[str] = ()) -> tuple[str, ...]:
     """`wanted`, or else the scene's live bands. The visible ones lead, as the dense backbone expects."""
-    live = [band.name for band in scene.bands if band.name not in (*ATMOSPHERIC_BANDS, *scene.absent)]
+    # Sentinel-2's 60 m bands see the atmosphere, and differ most between L1C and L2A.
+    live = [band.name for band in scene.bands if band.name not in (*sentinel2.COARSE, *scene.absent)]
     return tuple(sorted(dict.fromkeys(wanted or live), key=lambda band: band not in BAND_GROUPS["vis"]))
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from geoinfer.engine.mirroring import mirror_edges, mirror_into_gaps
 from geoinfer.grid import Box
 from geoinfer.labels import UNLABELLED, Labels
 from geoinfer.scenes import Scene
+from geoinfer_training.digests import digest_arrays
 from geoinfer_training.errors import TrainingError
 
 log = logging.getLogger(__name__)
@@ -33,9 +33,7 @@ class Patches:
 
     @property
     def digest(self) -> str:
-        digest = hashlib.sha256(self.values.data)
-        digest.update(self.labels.data)
-        return digest.hexdigest()
+        return digest_arrays(self.values, self.labels)
 
 
 def split_scene(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import logging
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from geoinfer.scenes import ReadOptions
 from geoinfer_training.aerial.pictures import to_picture, white_level
 from geoinfer_training.aerial.registration import RegistrationSettings, register
 from geoinfer_training.aerial.tiles import Tile, list_tiles
+from geoinfer_training.digests import digest_arrays
 from geoinfer_training.errors import TrainingError
 from geoinfer_training.recipe import Settings
 from geoinfer_training.run import Run, write_json
@@ -57,11 +57,7 @@ class Dates:
 
     @property
     def digest(self) -> str:
-        digest = hashlib.sha256()
-        for earlier, later in self.pictures.values():
-            digest.update(earlier.data)
-            digest.update(later.data)
-        return digest.hexdigest()
+        return digest_arrays(*chain.from_iterable(self.pictures.values()))
 
 
 def read_dates(earlier: str, later: str, reading: ReadOptions, settings: PairSettings, seed: int) -> Dates:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import logging
 import tempfile
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from geoinfer.grid import Box
 from geoinfer.labels import UNLABELLED, Labels
 from geoinfer.models.graph_card import GraphCard, Spectra
 from geoinfer.scenes import Scene
+from geoinfer_training.digests import digest_arrays
 from geoinfer_training.errors import TrainingError
 from geoinfer_training.hyperspectral.settings import HyperspectralSettings
 
@@ -101,10 +101,7 @@ class LabelledCube:
 
     @property
     def digest(self) -> str:
-        digest = hashlib.sha256(self.pixels.data)
-        digest.update(self.classes.data)
-        digest.update(self.rows.data)
-        return digest.hexdigest()
+        return digest_arrays(self.pixels, self.classes, self.rows)
 
     def block(self, index: int, card: GraphCard) -> Block:
         """What the engine gives the model for this block."""
