@@ -58,6 +58,12 @@ def score_all(model: Model, chips: Iterable[np.ndarray]) -> Iterator[np.ndarray]
             yield from score_chips(model, np.stack(batch, dtype=np.float32))
 
 
+def summarise_chips(model: Model, chips: Iterable[np.ndarray], reference: np.ndarray) -> dict[str, Any]:
+    """Every figure for C,H,W chips against their classes among the model's."""
+    names = [entry.name for entry in model.card.classes]
+    return summarise(np.array(list(score_all(model, chips))), reference, names)
+
+
 def choose_split(chips: list[LabelledChip], wanted: str | None, source: str | Path) -> list[LabelledChip]:
     splits = {chip.split for chip in chips}
     if wanted is None:

@@ -13,8 +13,7 @@ import torch
 
 from geoinfer.models.card import MapClass, ModelCard
 from geoinfer.models.model import load_model
-from geoinfer.quality.evaluation import score_all
-from geoinfer.quality.metrics import summarise
+from geoinfer.quality.evaluation import summarise_chips
 from geoinfer_export.models import write_model
 from geoinfer_export.samples import Samples as GraphInputs
 from geoinfer_training.aerial.classifier import Classifier
@@ -139,12 +138,10 @@ def _kept(samples: Samples) -> GraphInputs:
 
 def _scores(path: Path, samples: Samples) -> dict[str, Any]:
     """What the written file scores."""
-    model = load_model(path)
     windows = (
         _as_values(samples.windows(index), samples.white)[0] for index in np.arange(len(samples))[:, None]
     )
-    probabilities = np.array(list(score_all(model, windows)))
-    return summarise(probabilities, samples.chips.labels, [entry.name for entry in model.card.classes])
+    return summarise_chips(load_model(path), windows, samples.chips.labels)
 
 
 def _as_values(pictures: np.ndarray, white: float) -> np.ndarray:

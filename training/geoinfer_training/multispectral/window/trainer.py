@@ -12,8 +12,7 @@ import torch
 from geoinfer.models.card import ModelCard
 from geoinfer.models.model import load_model
 from geoinfer.quality.corruptions import STRENGTHS, target_channels
-from geoinfer.quality.evaluation import score_all
-from geoinfer.quality.metrics import summarise
+from geoinfer.quality.evaluation import summarise_chips
 from geoinfer_export.models import write_model
 from geoinfer_export.samples import Samples, few_of
 from geoinfer_training.calibration import fit_temperature
@@ -161,11 +160,10 @@ def _optional_bands(method: WindowMethod) -> tuple[str, ...]:
 def _scores(path: Path, method: WindowMethod) -> dict[str, Any]:
     """What the written file scores: on validation chips at the top level, on the others by name."""
     model, data = load_model(path), method.data
-    names = [entry.name for entry in model.card.classes]
 
     def score(chips: Chips) -> dict[str, Any]:
         inputs = (chip for batch in method.model_inputs(chips.values) for chip in batch)
-        return summarise(np.array(list(score_all(model, inputs))), chips.labels, names)
+        return summarise_chips(model, inputs, chips.labels)
 
     others = {"pictures": data.validation_pictures, "test": data.sets.test}
     report = score(data.sets.validation) if data.sets.validation else {}
