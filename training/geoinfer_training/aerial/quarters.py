@@ -6,7 +6,6 @@ mixed and off-centre ground, and say only which classes would be right.
 
 from __future__ import annotations
 
-import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ import numpy as np
 
 from geoinfer.quality.chip_reading import read_chip
 from geoinfer.scenes import ReadOptions, open_chips
+from geoinfer.tables import read_table
 from geoinfer_training.aerial.pictures import BANDS, resize, to_picture
 from geoinfer_training.aerial.settings import QuarterSettings
 from geoinfer_training.aerial.tiles import images_by_name
@@ -34,7 +34,7 @@ class Quarters:
 
 
 def read_quarters(settings: QuarterSettings, classes: Sequence[str], window: int) -> Quarters:
-    rows = _read_table(settings)
+    rows = _read_words(settings)
     if strays := {name for names in settings.words.values() for name in names} - set(classes):
         raise RecipeError(f"quarters.words names {min(strays)}, which is not a class. Correct the recipe.")
     images = [
@@ -60,17 +60,14 @@ def read_quarters(settings: QuarterSettings, classes: Sequence[str], window: int
     return Quarters(pictures, allowed, chances / chances.sum())
 
 
-def _read_table(settings: QuarterSettings) -> dict[str, list[str]]:
+def _read_words(settings: QuarterSettings) -> dict[str, list[str]]:
     path = Path(settings.table) if Path(settings.table).exists() else SHIPPED_RECIPES / settings.table
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = {
-                row["image"]: [row[column] for column in COLUMNS] for row in csv.DictReader(file, restval="")
-            }
-    except (OSError, ValueError, KeyError, csv.Error) as error:
-        raise RecipeError(
-            f"Cannot read {settings.table}: {error}. Give a CSV file of image, {', '.join(COLUMNS)}."
-        ) from error
+    needed = ["image", *COLUMNS]
+    table = read_table(
+        path, lambda columns: set(needed) <= set(map(str.casefold, columns)), ", ".join(needed)
+    )
+    image, *quarters = map([name.casefold() for name in table.columns].index, needed)
+    rows = {cells[image]: [cells[quarter] for quarter in quarters] for cells in table.rows.values()}
     if strays := {word for row in rows.values() for word in row if word} - settings.words.keys():
         raise RecipeError(f"{settings.table} uses the word {min(strays)}. Add it to quarters.words.")
     return rows
