@@ -6,9 +6,8 @@ from typing import Any
 import click
 
 from geoinfer.cli.map_options import tile_size_option, workers_option
-from geoinfer.cli.options import overwrite_option, reporting, scene_options
+from geoinfer.cli.options import overwrite_option, reporting, scene_options, seed_option
 from geoinfer.cli.progress import progress_bar
-from geoinfer.cli.seed import seed_option
 from geoinfer.quality.corruptions import FAMILIES, SEVERITIES
 from geoinfer.quality.degradation.copy import CopyOptions, write_degraded
 from geoinfer.quality.degradation.targets import band_list

@@ -26,6 +26,9 @@ class Number(click.FloatRange):
 POSITIVE = Number(min=0, min_open=True)
 
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace outputs that already exist.")
+seed_option = click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Seed of every random choice."
+)
 
 
 def reporting(describe: Callable[[dict[str, Any]], str]) -> Callable[[Command], Command]:

@@ -13,9 +13,8 @@ from geoinfer.cli.map_options import (
     device_option,
     workers_option,
 )
-from geoinfer.cli.options import POSITIVE, Number, overwrite_option, reporting, scene_options
+from geoinfer.cli.options import POSITIVE, Number, overwrite_option, reporting, scene_options, seed_option
 from geoinfer.cli.progress import progress_bar
-from geoinfer.cli.seed import seed_option
 from geoinfer.engine.job import MapOptions
 from geoinfer.quality.corruptions import FAMILIES, SEVERITIES
 from geoinfer.quality.robustness.plan import SAMPLE_MEGAPIXELS, WHOLE_MEGAPIXELS, Plan

@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from geoinfer.cli.options import overwrite_option, reporting
-from geoinfer.cli.seed import seed_option
+from geoinfer.cli.options import overwrite_option, reporting, seed_option
 from geoinfer.quality.accuracy.sample_file import REFERENCE_FIELD, SUFFIXES, sample
 from geoinfer.quality.accuracy.sampling import DEFAULT_COUNT, FEWEST_POINTS, MAX_COUNT, RARE_CLASS_POINTS
 

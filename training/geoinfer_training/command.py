@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from geoinfer.cli.options import Command, overwrite_option, reporting, scene_options
+from geoinfer.cli.options import Command, overwrite_option, reporting, scene_options, seed_option
 from geoinfer.cli.score_text import describe_scores
-from geoinfer.cli.seed import seed_option
 from geoinfer_training.training import METHODS, train
 
 if TYPE_CHECKING:
