@@ -12,6 +12,7 @@ from geoinfer.engine.job import MapJob, MapOptions
 from geoinfer.maps.production import produce_map
 from geoinfer.maps.writer import WriteOptions, write_tiles
 from geoinfer.models.choice import choose_model
+from geoinfer.paths import expand_home
 from geoinfer.scenes import ReadOptions, Scene
 
 if TYPE_CHECKING:
@@ -82,8 +83,8 @@ def write_map(
     """
     from geoinfer.maps.dataset import dataset_source, unchanged_job
 
-    job, path = unchanged_job(result), Path(path).expanduser()
-    vector = None if vector is None else Path(vector).expanduser()
+    job, path = unchanged_job(result), expand_home(path)
+    vector = None if vector is None else expand_home(vector)
     with open_runner(workers) as runner:
         options = WriteOptions(overwrite, vector, min_area, workers, runner)
         if job is not None:

@@ -1,6 +1,5 @@
 """Reading users' points and polygons."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,13 +10,14 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from pyogrio.util import vsi_path
 
 from geoinfer.errors import GeoinferError
+from geoinfer.paths import expand_home
 from geoinfer.point_tables import read_point_table
 from geoinfer.tables import TABLE_SUFFIXES
 
 
 def read_vector(path: Path) -> geopandas.GeoDataFrame:
     """The features of a local vector file that has one layer of them."""
-    path = Path(os.path.expanduser(path))  # noqa: PTH111 (Path raises on a name such as ~old.gpkg)
+    path = expand_home(path)
     try:
         if not path.exists():
             raise GeoinferError(f"{path} does not exist. Check the path.")

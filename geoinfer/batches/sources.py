@@ -13,6 +13,7 @@ from urllib.parse import unquote, urlsplit
 from geoinfer.batches.item_collections import FoundItem, read_collection
 from geoinfer.errors import SceneError
 from geoinfer.maps.fingerprint import url_identity
+from geoinfer.paths import expand_home
 from geoinfer.scenes import ReadOptions, Scene, find_scenes, is_scene, open_scene
 from geoinfer.scenes.limits import read_metadata
 from geoinfer.scenes.pixels.location import is_url, without_query
@@ -73,7 +74,7 @@ def _expand(entry: Any, in_list: bool = False) -> Iterator[Source]:
         yield _of_item(FoundItem.of(entry))
         return
     text = os.fspath(entry)
-    path = _home(text)
+    path = expand_home(text)
     if not text:
         raise SceneError("The name of a scene is empty. Give a file, a folder or a URL.")
     # A list of URLs is not fetched line by line only to learn that each is one scene.
@@ -94,10 +95,6 @@ def _expand(entry: Any, in_list: bool = False) -> Iterator[Source]:
     else:
         # Path would turn the s3:// of a bucket into a folder, and the scene reader has advice on buckets.
         yield _of_path(text if _SCHEME.match(text) else path)
-
-
-def _home(text: str) -> Path:
-    return Path(os.path.expanduser(text))  # noqa: PTH111 (the method raises on a name like ~old.tif)
 
 
 def _of_path(path: Path | str) -> Source:
@@ -128,7 +125,7 @@ def _read_list(path: Path) -> Iterator[str | Path]:
         if listed.startswith("#") or not listed:
             continue
         listed = re.sub(r"""^(["'])(.*)\1$""", r"\2", listed)
-        yield listed if _SCHEME.match(listed) or not listed else _locate(_home(listed), path)
+        yield listed if _SCHEME.match(listed) or not listed else _locate(expand_home(listed), path)
 
 
 def _locate(listed: Path, list_path: Path) -> Path:

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from geoinfer.errors import SceneError
+from geoinfer.paths import expand_home
 from geoinfer.scenes.delivery import Delivery
 from geoinfer.scenes.options import ReadOptions
 from geoinfer.scenes.pixels.location import Location, is_url, without_query
@@ -26,7 +27,7 @@ def deliver(source: Any, options: ReadOptions) -> Delivery:
     text = os.fspath(source)
     if is_url(text):
         return _deliver_url(text, options)
-    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path raises on a name such as ~old.tif)
+    path = expand_home(text)
     try:
         if not text or not path.exists():
             raise SceneError(_explain_absence(text))
