@@ -24,8 +24,8 @@ def class_name(label: object) -> str:
 
 
 def loose_name(name: str) -> str:
-    """For matching class names that differ in case, spaces, hyphens or underscores."""
-    return name.casefold().translate(str.maketrans("", "", " _-"))
+    """For matching class names that differ in case, spaces, hyphens, underscores or Unicode form."""
+    return unicodedata.normalize("NFC", name).casefold().translate(str.maketrans("", "", " _-"))
 
 
 def make_legend(names: Iterable[str], source: object) -> tuple[MapClass, ...]:

@@ -57,6 +57,18 @@ def test_a_csv_file_as_it_is_really_saved(assess, form):
     assert assess(SAVED[form]).json["error_matrix"] == MATRIX
 
 
+def test_a_map_whose_names_have_accents_as_separate_characters(assess, stripes):
+    with rasterio.open(stripes, "r+") as raster:
+        raster.update_tags(CLASS_NAMES=raster.tags()["CLASS_NAMES"].replace("\\u00ea", "e\\u0302"))
+    result = assess(CLEAN).json
+    assert result["classes"][0]["name"] != "Forêt" and result["error_matrix"] == MATRIX
+
+
+def test_an_empty_file_gets_one_message(assess):
+    [message] = assess(b"", status=1).stderr.splitlines()
+    assert "needs a header line" in message
+
+
 def test_projected_coordinates_with_grouped_digits(tmp_path):
     path = write_classes(tmp_path / "map.tif", [[1, 2, 3]], NAMES)
     rows = [
