@@ -48,12 +48,15 @@ def digest(*facts: object) -> str:
 
 
 def file_stamp(path: Path) -> tuple[object, ...] | None:
-    """The time of the last change of status moves even when a tool restores the time of modification."""
+    """The time of the last change of status moves even when a tool restores the time of modification.
+
+    The folder is left out, so that a project may be moved or mounted elsewhere.
+    """
     try:
         status = path.stat()
     except OSError:
         return None
-    return str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return path.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def url_identity(url: str) -> str:

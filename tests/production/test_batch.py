@@ -112,12 +112,12 @@ def test_a_project_that_has_moved_is_recognised(geoinfer, toy, tmp_path):
     names, maps = list(outcomes(old)), rasters(old / "maps")
 
     old.rename(new)
-    assert list(outcomes(new)) == names
+    assert outcomes(new) == dict.fromkeys(names, "unchanged")
     assert rasters(new / "maps") == maps
     assert len((new / "maps" / "batch.jsonl").read_text().splitlines()) == len(names)
     (new / "deeper").mkdir()
     (new / "maps").rename(new / "deeper" / "maps")
-    assert list(outcomes(new, "deeper/maps")) == names
+    assert outcomes(new, "deeper/maps") == dict.fromkeys(names, "unchanged")
 
 
 def test_a_mistyped_option_costs_no_redoing(batch, scenes, tmp_path):
