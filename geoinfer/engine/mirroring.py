@@ -40,7 +40,7 @@ def mirror_into_gaps(values: np.ndarray, valid: np.ndarray, reach: int) -> None:
     """Fill nodata within `reach` pixels of data, in place, across the nearest edge in its row or column."""
     valid = valid.copy()
     for _ in range(PASSES):
-        rows, columns = np.nonzero(~valid)
+        rows, columns = np.nonzero(~valid & (_may_reach(valid, reach) | _may_reach(valid.T, reach).T))
         across_distance, across = _mirror_in_line(valid, rows, columns)
         down_distance, down = _mirror_in_line(valid.T, columns, rows)
         in_row = across_distance <= down_distance
@@ -51,6 +51,15 @@ def mirror_into_gaps(values: np.ndarray, valid: np.ndarray, reach: int) -> None:
         )
         values[:, rows[near], columns[near]] = values[:, source_rows, source_columns]
         valid[rows[near], columns[near]] = True
+
+
+def _may_reach(valid: np.ndarray, reach: int) -> np.ndarray:
+    """At least the pixels with data within `reach` in their column. Most of a wide gap has none."""
+    runs = np.logical_or.reduceat(valid, np.arange(0, len(valid), reach))
+    near = runs.copy()
+    near[1:] |= runs[:-1]
+    near[:-1] |= runs[1:]
+    return near.repeat(reach, axis=0)[: len(valid)]
 
 
 def _mirror_in_line(

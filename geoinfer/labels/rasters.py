@@ -71,7 +71,12 @@ def _read_raster(path: Path, grid: Grid, box: Box) -> np.ndarray:
             if source.count != 1:
                 raise LabelError(f"{path} has {source.count} bands. Give labels as one band of class codes.")
             empty = 0 if source.nodata is None else source.nodata
-            if source.crs and grid.crs:
+            is_on_grid = (source.crs, source.transform, source.shape) == (
+                grid.crs,
+                grid.transform,
+                grid.shape,
+            )
+            if source.crs and grid.crs and not is_on_grid:
                 place = {
                     "crs": grid.crs,
                     "transform": grid.transform,

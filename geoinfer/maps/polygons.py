@@ -12,6 +12,7 @@ from rasterio.features import rasterize, shapes, sieve
 from rasterio.warp import transform as reproject_points
 
 from geoinfer.errors import OutputError
+from geoinfer.grid import Grid
 from geoinfer.maps.header import MapHeader
 from geoinfer.maps.tally import SQUARE_METRES_PER_HECTARE
 
@@ -69,12 +70,11 @@ def write_polygons(path: Path, map_path: Path, header: MapHeader, min_area: floa
     in_pixels = geopandas.GeoSeries(polygons)
     table = geopandas.GeoDataFrame(
         {"code": codes, "class": np.array([names.get(code, "") for code in codes], object)},
-        geometry=in_pixels.transform(lambda points: np.column_stack(grid.transform @ tuple(points.T))),
-        crs=grid.crs,
+        geometry=_placed(in_pixels, grid),
     )
     if pixel_area is not None:
         is_stated = pixel_area != grid.pixel_area(grid.box)
-        areas = in_pixels.area * pixel_area if is_stated else _true_areas(table.geometry, header)
+        areas = in_pixels.area * (pixel_area if is_stated else _pixel_areas(in_pixels.centroid, grid))
         table["area_ha"] = areas / SQUARE_METRES_PER_HECTARE
     # The standard's form: longitude and latitude, cut at the antimeridian.
     is_standard = path.suffix.lower() == ".geojson" and grid.pixel_size
@@ -109,15 +109,24 @@ def _trace(classes: np.ndarray, min_pixels: int) -> tuple[np.ndarray, np.ndarray
 
     if 1 < min_pixels < classes.size:
         classes[:] = sieve(classes, min_pixels, mask=classes > 0)
-    found = [(code, shapely.geometry.shape(rings)) for rings, code in shapes(classes, mask=classes > 0)]
-    return np.array([code for code, _ in found], np.int32), np.array([shape for _, shape in found], object)
+    codes, polygons = [], []
+    for outline, code in shapes(classes, mask=classes > 0):
+        # Given lists, shapely would convert them point by point, which takes longer than the tracing.
+        shell, *holes = map(np.array, outline["coordinates"])
+        codes.append(code)
+        polygons.append(shapely.Polygon(shell, holes))
+    return np.array(codes, np.int32), np.array(polygons, object)
 
 
-def _true_areas(polygons: GeoSeries, header: MapHeader) -> np.ndarray:
-    """Square metres, measured in an equal-area projection centred on the map."""
-    grid = header.grid
+def _placed(in_pixels: GeoSeries, grid: Grid) -> GeoSeries:
+    placed = in_pixels.transform(lambda points: np.column_stack(grid.transform @ tuple(points.T)))
+    return placed.set_crs(grid.crs)
+
+
+def _pixel_areas(places: GeoSeries, grid: Grid) -> np.ndarray:
+    """Square metres of a pixel at each place. They change evenly, so a centroid stands for its polygon."""
     x, y = grid.transform @ (grid.width / 2, grid.height / 2)
     (longitude,), (latitude,) = reproject_points(grid.crs, "EPSG:4326", [x], [y])
-    # Long straight edges bend in another projection.
-    dense = polygons.segmentize(100 * abs(grid.transform.determinant) ** 0.5)
-    return dense.to_crs(f"+proj=laea +lat_0={latitude} +lon_0={longitude} +datum=WGS84").area.to_numpy()
+    pixels = places.buffer(0.5, cap_style="square")
+    equal_area = f"+proj=laea +lat_0={latitude} +lon_0={longitude} +datum=WGS84"
+    return _placed(pixels, grid).to_crs(equal_area).area.to_numpy()

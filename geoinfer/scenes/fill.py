@@ -53,10 +53,10 @@ class Footprint:
     extent: Box
     witnesses: tuple[Layer, ...]
 
-    def void(self, box: Box) -> np.ndarray:
-        """Where no band holds anything."""
+    def void(self, box: Box, zero: Sequence[Layer] = ()) -> np.ndarray:
+        """Where no band holds anything. The layers in `zero` are known to be 0 all over the box."""
         void = np.ones(box.shape, bool)
-        for layer in self.witnesses:
+        for layer in (layer for layer in self.witnesses if layer not in zero):
             [values] = read_stack([layer], box)
             if is_zero(values):
                 continue
@@ -67,9 +67,9 @@ class Footprint:
                 break
         return void
 
-    def outside_swath(self, box: Box, layers: Sequence[Layer]) -> np.ndarray:
+    def outside_swath(self, box: Box, layers: Sequence[Layer], zero: Sequence[Layer]) -> np.ndarray:
         """The void, and the pixels that lack one of `layers` all the way to it along a row or column."""
-        if (void := self.void(box)).all():
+        if (void := self.void(box, zero)).all():
             return void
         around = box.grow(FRINGE_WIDTH).overlap(self.extent)
         void = self.void(around)

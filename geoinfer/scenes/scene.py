@@ -150,7 +150,7 @@ class Scene:
         ]
         read_layers([layer for _, layer in sources], box, stored)
         valid = np.ones(box.shape, bool)
-        with_blanks = []
+        with_blanks, zero = [], []
         for plane, values, (band, layer) in zip(planes, stored, sources, strict=True):
             if fill.is_plain(values, layer):
                 _rescale(values, band, plane)
@@ -158,6 +158,7 @@ class Scene:
             if fill.is_zero(values):
                 plane.fill(0)
                 with_blanks.append(layer)
+                zero.append(layer)
                 continue
             missing, blank = fill.missing_values(values, layer), fill.blank_values(values)
             valid &= ~missing
@@ -167,10 +168,10 @@ class Scene:
                 _rescale(values, band, plane)
             np.copyto(plane, 0, where=missing | blank)
         if with_blanks and self.sensor == "sentinel2":
-            valid &= ~self._footprint.outside_swath(box, with_blanks)
+            valid &= ~self._footprint.outside_swath(box, with_blanks, zero)
         # In a lone band, such as heights, an untagged 0 is a measurement.
         elif len(with_blanks) == len(planes) and (len(self._live) > 1 or with_blanks[0].nodata == 0):
-            valid &= ~self._footprint.void(box)
+            valid &= ~self._footprint.void(box, zero)
         return valid
 
     def _read_picture(
