@@ -13,47 +13,17 @@ import time
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-import rasterio
 import timm
 import torch
 from measure import GEOINFER, run_command
-from PIL import Image
-from rasterio.windows import Window
+from orthophoto import orthophoto
 from torchgeo.datasets import RasterDataset, stack_samples
 from torchgeo.samplers import GridGeoSampler
-from virginia import BLOCK, DATA
 
 from geoinfer.models.card import ModelCard
 from geoinfer.models.model import load_model
 
-SAMPLE = Path(__file__).resolve().parents[1] / "sample_scenes" / "aerial.jpg"
 BATCH = 16
-
-
-def orthophoto(side: int, pixel_size: float) -> Path:
-    """The sample, mirrored out to a tiled, JPEG-compressed GeoTIFF, as orthophotos often come. Built once."""
-    path = DATA / f"orthophoto_{side}_{pixel_size:g}m.tif"
-    if path.exists():
-        return path
-    DATA.mkdir(parents=True, exist_ok=True)
-    sample = np.moveaxis(np.asarray(Image.open(SAMPLE)), -1, 0)
-    rows, columns = (np.pad(np.arange(have), (0, side), mode="symmetric")[:side] for have in sample.shape[1:])
-    strips = sample.take(columns, axis=2)
-    place = {"crs": "EPSG:32612", "transform": rasterio.Affine(pixel_size, 0, 5e5, 0, -pixel_size, 5e6)}
-    layout = {
-        "tiled": True,
-        "blockxsize": BLOCK,
-        "blockysize": BLOCK,
-        "compress": "jpeg",
-        "photometric": "ycbcr",
-    }
-    partial = path.with_suffix(".part")
-    with rasterio.open(partial, "w", "GTiff", side, side, 3, dtype="uint8", **place, **layout) as raster:
-        for top in range(0, side, BLOCK):
-            strip = strips[:, rows[top : top + BLOCK]]
-            raster.write(strip, window=Window(0, top, side, strip.shape[1]))
-    return partial.rename(path)
 
 
 @torch.inference_mode()
@@ -85,7 +55,8 @@ def main() -> None:
     print(
         f"{windows:,} windows in {cost.seconds:.1f} s, {cost.cpu_seconds:.1f} s of CPU, {cost.peak_mb:.0f} MB"
     )
-    print(f"| Tool | Windows a second | Times as slow |\n| --- | --- | --- |\n| geoinfer | {rate:.0f} | 1 |")
+    print("\n| Tool | Windows a second | Times as slow |\n| --- | --- | --- |")
+    print(f"| geoinfer | {rate:.0f} | 1 |")
     for pixel_size in sorted({arguments.pixel_size, card.pixel_size}):
         peer = peer_rate(path, card, pixel_size, arguments.peer_windows)
         print(

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measure import GEOINFER, Cost, read_seconds, run_command
+from measure import GEOINFER, Cost, read_seconds, run_command, warm
 from virginia import BANDS, TILE_SIZE, mirrored_tile
 
 from geoinfer.models.model import load_model
@@ -17,17 +17,15 @@ from geoinfer.models.model import load_model
 PYTHON_API = (
     "import sys, geoinfer; geoinfer.write_map(geoinfer.classify(sys.argv[1]), sys.argv[2], overwrite=True)"
 )
+LARGER = {"four times": 4, "ten times": 10}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument(
-        "--skip-large", action="store_true", help="leave out the scene of four times the area"
-    )
+    parser.add_argument("--skip-large", action="store_true", help="leave out the larger scenes")
     arguments = parser.parse_args()
     tile = mirrored_tile()
-    large = None if arguments.skip_large else mirrored_tile(2 * TILE_SIZE, 2 * TILE_SIZE)
     indexes = [BANDS.index(band) + 1 for band in load_model("sentinel2").card.bands]
 
     with tempfile.TemporaryDirectory() as folder:
@@ -38,7 +36,7 @@ def main() -> None:
             "`classify --confidence`": (*classify, tile, "--confidence"),
             "Python: `classify`, `write_map`": (sys.executable, "-c", PYTHON_API, tile, output),
         }
-        tile.read_bytes()  # both sides start with the file in the page cache
+        warm(tile)
         reads, costs = [], {name: [] for name in commands}
         for _ in range(arguments.repeats):
             reads.append(read_seconds(tile, indexes))
@@ -49,9 +47,12 @@ def main() -> None:
         )
         for name, runs in costs.items():
             print_row(name, statistics.median(reads), Cost(*map(statistics.median, zip(*runs, strict=True))))
-        if large is not None:
-            cost = run_command(*classify, large)
-            print_row("`classify`, four times the area", read_seconds(large, indexes), cost)
+        for name, times in {} if arguments.skip_large else LARGER.items():
+            side = round(TILE_SIZE * times**0.5)
+            warm(large := mirrored_tile(side, side))
+            print_row(
+                f"`classify`, {name} the area", read_seconds(large, indexes), run_command(*classify, large)
+            )
 
 
 def print_row(name: str, read: float, cost: Cost) -> None:

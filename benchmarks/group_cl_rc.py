@@ -28,7 +28,13 @@ from geoinfer.quality.robustness.run import Subject, measure_robustness
 from geoinfer.scenes import ReadOptions
 from geoinfer_training import train
 
-VARIANTS = ("ms_only", "group_cl", "group_rc", "group_cl_rc")
+# The paper's macro-F1: clean, then under each family.
+PAPER = {
+    "ms_only": ("0.988", "0.938", "0.892", "0.691", "0.617"),
+    "group_cl": ("", "0.984", "0.942", "0.883", "0.808"),
+    "group_rc": ("", "0.986", "0.977", "0.881", "0.929"),
+    "group_cl_rc": ("0.989", "0.985", "0.977", "0.934", "0.932"),
+}
 SEEDS = (0, 1, 2)
 
 
@@ -42,12 +48,13 @@ def main() -> None:
 @click.argument("folder", type=Path)
 @click.option("--recipe", default="variants")
 @click.option("--set", "changes", multiple=True)
-@click.option("--variant", "names", multiple=True, default=VARIANTS)
+@click.option("--variant", "names", multiple=True, default=(*PAPER, "combined"))
 def variants(chips: Path, folder: Path, recipe: str, changes: Sequence[str], names: Sequence[str]) -> None:
     """Macro-F1, clean and under each corruption, as mean and deviation over seeds."""
     print_header(["Variant", "Parameters", "CPU s an epoch", "Clean", *FAMILIES])
     for name in names:
-        settings = [*changes, f"objective.variant={name}"]
+        corruption = [] if name in PAPER else ["objective.corruption=all"]
+        settings = [*corruption, *changes, f"objective.variant={name}"]
         trials = [trial(chips, folder / f"{name}-{seed}", recipe, settings, seed) for seed in SEEDS]
         scores = ([figures[column] for figures in trials] for column in ("clean", *FAMILIES))
         cost = (
@@ -55,6 +62,8 @@ def variants(chips: Path, folder: Path, recipe: str, changes: Sequence[str], nam
             f"{fmean(figures['seconds'] for figures in trials):.1f}",
         )
         print_row([f"`{name}`", *cost, *(f"{fmean(values):.3f} ± {stdev(values):.3f}" for values in scores)])
+        if name in PAPER:
+            print_row(["in the paper", "", "", *PAPER[name]])
 
 
 @main.command()

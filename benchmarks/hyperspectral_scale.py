@@ -77,11 +77,14 @@ def measure_training(labels: Path, epochs: int, folder: Path) -> None:
     cost = run_command(*train_command(cube, labels, folder, "whu-hi", *changes))
     history = json.loads((folder / "history.json").read_text())[1:]
     ours = np.median([[entry["seconds"], entry["cpu_seconds"]] for entry in history], axis=0)
-    print(f"{truth.shape[0]} x {truth.shape[1]} x 270, {epochs} epochs: {cost.peak_mb:.0f} MB (target 4,000)")
+    print(
+        f"- {truth.shape[0]} x {truth.shape[1]} x 270, {epochs} epochs: {cost.peak_mb:.0f} MB (target 4,000)"
+    )
     dense = dense_epoch(cube, labels)
     for clock, own, other in zip(("wall", "CPU"), ours, dense, strict=True):
         print(
-            f"epoch, {clock} time: {own:.2f} s, dense form {other:.2f} s, {other / own:.1f} times (target 3)"
+            f"- An epoch, {clock} time: {own:.2f} s, dense form {other:.2f} s, "
+            f"{other / own:.1f} times (target 3)"
         )
 
 
@@ -125,16 +128,20 @@ def dense_epoch(path: Path, labels: Path) -> np.ndarray:
     return np.min(times, axis=0)
 
 
-def measure_mapping(height: int, width: int, folder: Path) -> None:
+def pines_cube(height: int, width: int) -> Path:
     pines = read(PINES)
     rows, columns = (np.pad(np.arange(145), (0, length), "symmetric")[:length] for length in (height, width))
     lines = (pines[:, row].take(columns, axis=1) for row in rows)
-    cube = envi_cube(f"pines_{height}x{width}", (200, height, width), lines)
+    return envi_cube(f"pines_{height}x{width}", (200, height, width), lines)
+
+
+def measure_mapping(height: int, width: int, folder: Path) -> None:
+    cube = pines_cube(height, width)
     run_command(*train_command(PINES, PINES_LABELS, folder, "hyperspectral-random", "loop.epochs=5"))
     options = "--model", folder / "model.onnx", "-o", folder / "map.tif", "--workers", "2", "-q"
     cost = run_command(GEOINFER, "classify", cube, *options)
     print(
-        f"{height} x {width} x 200 on two workers: {cost.peak_mb:.0f} MB (target 1,500), "
+        f"- {height} x {width} x 200 on two workers: {cost.peak_mb:.0f} MB (target 1,500), "
         f"{cost.seconds:.0f} s, {cost.cpu_seconds:.0f} s of CPU time"
     )
 

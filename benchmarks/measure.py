@@ -4,13 +4,14 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import rasterio
 from dask.system import cpu_count
+from rasterio.windows import Window, intersect
 
 GEOINFER = Path(sys.executable).with_name("geoinfer")
 
@@ -36,16 +37,29 @@ def run_command(*command: str | os.PathLike) -> Cost:
     return Cost(*map(float, printed.split()))
 
 
-def read_seconds(path: Path, indexes: Sequence[int]) -> float:
+def seconds_of(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def warm(*paths: Path | str) -> None:
+    """Bring local files into the page cache, so that both sides of a comparison find them there."""
+    for path in filter(os.path.isfile, paths):
+        with Path(path).open("rb") as file:
+            while file.read(2**24):
+                pass
+
+
+def read_seconds(path: Path | str, indexes: Sequence[int], inside: Window | None = None) -> float:
     """Decode these bands once, block by block, on all cores, and do nothing with them."""
     threads = cpu_count()
 
     def read_share(share: int) -> None:
         with rasterio.open(path) as raster:
-            for _, window in list(raster.block_windows(1))[share::threads]:
+            blocks = [block for _, block in raster.block_windows(1) if not inside or intersect(block, inside)]
+            for window in blocks[share::threads]:
                 raster.read(indexes, window=window)
 
-    started = time.perf_counter()
     with rasterio.Env(GDAL_CACHEMAX=64 * 2**20), ThreadPoolExecutor(threads) as pool:
-        list(pool.map(read_share, range(threads)))
-    return time.perf_counter() - started
+        return seconds_of(lambda: list(pool.map(read_share, range(threads))))

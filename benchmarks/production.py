@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import rasterio
 from distributed import Client
-from measure import GEOINFER, run_command
+from measure import GEOINFER, run_command, warm
 from virginia import BANDS, TILE_SIZE, mirrored_tile, virginia_stack
 
 from geoinfer.engine.cluster import Cluster
@@ -152,7 +152,7 @@ def job_of(path: Path) -> MapJob:
 def large_scenes(folder: Path, arguments: argparse.Namespace, count: int) -> list[Path]:
     """One file under several names, in the page cache. Each is opened and decoded on its own."""
     tile = mirrored_tile(arguments.size, arguments.size)
-    tile.read_bytes()
+    warm(tile)
     paths = [folder / f"tile{index}.tif" for index in range(count)]
     for path in paths:
         path.hardlink_to(tile)

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from measure import GEOINFER, run_command
+from measure import GEOINFER, run_command, warm
 from virginia import mirrored_tile, virginia_folder
 
 from geoinfer.maps.reader import open_map
@@ -38,7 +38,7 @@ def main() -> None:
 
 def print_speed(folder: Path, model: str) -> None:
     tile = mirrored_tile()
-    tile.read_bytes()  # both sides start with the file in the page cache
+    warm(tile)
     costs = {
         command: run_command(GEOINFER, command, tile, "--model", model, "-o", folder / output)
         for command, output in (("classify", "map.tif"), ("robustness", "report.html"))

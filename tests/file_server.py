@@ -3,6 +3,7 @@
 It logs each request to `requests.log` in its folder, and hangs up mid-reply while `drop` exists there.
 """
 
+import mmap
 import re
 import subprocess
 import sys
@@ -23,12 +24,17 @@ def serving(folder):
             server.terminate()
 
 
+def mapped(path):
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         path = Path(urlsplit(self.path).path.lstrip("/"))
-        whole = path.read_bytes() if path.is_file() else b""
+        whole = mapped(path) if path.is_file() and path.stat().st_size else b""
         asked = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
-        body = whole[int(asked[1]) : int(asked[2]) + 1] if asked else whole
+        body = whole[int(asked[1]) : int(asked[2]) + 1] if asked else whole[:]
         with Path("requests.log").open("a") as log:
             print(self.command, self.path, len(body) * (self.command == "GET"), file=log)
         self.send_response(404 if not whole else 206 if asked else 200)
