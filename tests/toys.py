@@ -45,6 +45,19 @@ def window_model(path, *, gain=20.0, **card):
     return _save(path, [mean], gain, {"kind": "window", "stride": 8, "window": 16} | card)
 
 
+def mixing_model(path, mixture, stride):
+    """Each cell scores the classes by `mixture`, classes x bands, times the means of its bands."""
+    nodes = [
+        helper.make_node(
+            "AveragePool", ["reflectance"], ["p"], kernel_shape=[stride] * 2, strides=[stride] * 2
+        ),
+        helper.make_node("Constant", [], ["w"], value=numpy_helper.from_array(mixture[..., None, None])),
+        helper.make_node("Conv", ["p", "w"], ["means"]),
+    ]
+    classes = [f"class {number}" for number in range(len(mixture))]
+    return _save(path, nodes, 1, {"kind": "dense", "stride": stride, "alignment": stride, "classes": classes})
+
+
 def _save(path, nodes, gain, fields):
     graph = helper.make_graph(
         [*nodes, helper.make_node("Mul", ["means", "gain"], ["logits"])],

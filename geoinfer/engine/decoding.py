@@ -36,10 +36,15 @@ class Blend:
         return cls(lower - start, (places - lower).astype(np.float32), start, stop)
 
     def phases(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each pixel's number among those after its cell, and the whole-number weights by phase and cell."""
-        phases = np.arange(len(self.lower)) - np.searchsorted(self.lower, self.lower)
+        """Each pixel's phase after its cell, and the whole-number weights by phase and cell.
+
+        Pixels of equal weight share a phase, so the work has a bound however large a cell is.
+        """
+        weights = np.rint(self.weight * 2**WEIGHT_BITS)
+        changes = np.cumsum(np.diff(weights, prepend=0) != 0)
+        phases = changes - changes[np.searchsorted(self.lower, self.lower)]
         steps = np.zeros((phases.max() + 1, self.stop - self.start), np.int32)
-        steps[phases, self.lower] = np.rint(self.weight * 2**WEIGHT_BITS)
+        steps[phases, self.lower] = weights
         return phases, steps
 
 

@@ -38,6 +38,8 @@ def fill_margin(reach: int) -> int:
 
 def mirror_into_gaps(values: np.ndarray, valid: np.ndarray, reach: int) -> None:
     """Fill nodata within `reach` pixels of data, in place, across the nearest edge in its row or column."""
+    if not reach:
+        return
     valid = valid.copy()
     for _ in range(PASSES):
         rows, columns = np.nonzero(~valid & (_may_reach(valid, reach) | _may_reach(valid.T, reach).T))
