@@ -8,7 +8,7 @@ import shapely
 from affine import Affine
 from pyproj import Geod, Transformer
 
-from toys import PLAIN, UTM, painted, write_scene
+from toys import PLAIN, UTM, dense_model, painted, write_scene
 
 HEIGHT, WIDTH = 201, 263
 
@@ -164,6 +164,39 @@ def test_polygons_have_names_no_seams_and_a_minimum_size(mapped, toy_models, tmp
     assert polygons["class"].tolist() == ["red", "green"]
     # On its central meridian UTM draws lengths at 0.9996 of the truth.
     assert polygons["area_ha"].tolist() == pytest.approx([120 / 0.9996**2, 72 / 0.9996**2], rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("crs", "transform"),
+    [
+        ("EPSG:4326", Affine(0.01, 0, 10, 0, -0.01, 70)),
+        ("EPSG:4326", Affine(0.01, 0, 179.5, 0, 0.01, -18)),
+        ("EPSG:3857", Affine(2000, 0, 1_113_195, 0, -2000, 8_399_738)),
+        ("EPSG:32760", Affine(1000, 0, 780_000, 0, -1000, 8_118_320) @ Affine.rotation(30)),
+        ("EPSG:3031", Affine(1000, 0, -48_000, 0, -1000, 40_000)),
+    ],
+    ids=["degrees", "south-up over 180", "mercator", "rotated over 180", "pole"],
+)
+def test_each_polygon_of_a_wide_map_has_its_geodesic_area(mapped, tmp_path, crs, transform):
+    truth = np.random.default_rng(0).integers(0, 4, (10, 12)).repeat(8, axis=0).repeat(8, axis=1)
+    model, vector = dense_model(tmp_path / "m.onnx", pixel_size=1000), tmp_path / "p.gpkg"
+    mapped(painted(truth) * (truth > 0), model, "--vector", vector, crs=crs, transform=transform)
+    polygons = geopandas.read_file(vector)
+    outlines = polygons.geometry.map(lambda shape: shape.segmentize(abs(transform.a)))
+    earth = Geod(ellps="WGS84")
+    expected = [abs(earth.geometry_area_perimeter(shape)[0]) / 1e4 for shape in outlines.to_crs(4326)]
+    assert len(polygons) > 10
+    assert polygons["area_ha"].tolist() == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("name", ["p.gpkg", "p.geojson", "p.fgb", "p.shp"])
+def test_a_map_without_classes_gives_a_file_without_polygons(mapped, tmp_path, name):
+    classes = [
+        {"name": label, "code": code, "colour": "#808080"} for code, label in enumerate(["cloud", "a", "b"])
+    ]
+    model = dense_model(tmp_path / "m.onnx", classes=classes)
+    assert not mapped(painted(np.ones((8, 8))), model, "--vector", tmp_path / name).any()
+    assert geopandas.read_file(tmp_path / name).empty
 
 
 def test_small_patches_with_only_small_neighbours_become_one(mapped, toy_models, tmp_path):

@@ -22,6 +22,7 @@ from geoinfer.scenes.pixels import gdal_store, layers
 from geoinfer.scenes.pixels.layers import CHUNKS
 from geoinfer.scenes.readers import raster as raster_reader
 from scene_forms import ESA, TEN, pick, read_all, save
+from toys import RGB, write_scene
 
 AS_STORED = ReadOptions(scale=1, offset=0)
 CORNERS = {"B02": (1, 0, 0), "B05": (2, 1, 0), "B01": (6, 5, 2)}
@@ -128,6 +129,28 @@ def test_a_cache_smaller_than_one_read_changes_nothing(stack, tmp_path, monkeypa
     monkeypatch.setattr(layers, "MAX_CACHE_BYTES", 100_000)
     scene = open_scene(save(tmp_path / "s.tif", stack, ESA, tiled=True, interleave="band"), AS_STORED)
     assert np.array_equal(read_in_threads(scene, TEN), pick(stack, TEN))
+
+
+@pytest.mark.parametrize("nodata", [None, 0, 1234, 65535])
+@pytest.mark.parametrize("interleave", ["band", "pixel"])
+def test_the_stored_type_changes_no_bit(tmp_path, monkeypatch, nodata, interleave):
+    stored = np.random.default_rng(0).integers(1, 9000, (3, 64, 96))
+    stored[:, :, :32] = 0
+    stored[1, 32:] = 0
+    stored[0, 5, 70], stored[2, 9, 80] = 1234, 65535
+    blank = (stored == 0) | (stored == 65535)
+    profile = {"nodata": nodata, "interleave": interleave, "tiled": True, "blockxsize": 16, "blockysize": 16}
+    monkeypatch.setattr(CHUNKS, "budget", 4000)
+    monkeypatch.setattr(layers, "MAX_CACHE_BYTES", 0)
+    for box in (Box(0, 0, 64, 96), Box(0, 0, 64, 32), Box(32, 32, 64, 96), Box(12, 40, 30, 60)):
+        reads = []
+        for dtype in ("uint16", "int32", "float32"):
+            path = write_scene(tmp_path / f"{dtype}.tif", stored.astype(dtype), **profile)
+            reads.append(open_scene(path, ReadOptions(scale=1e-4, offset=-0.1)).read(box, RGB))
+        expected = np.where(blank | (stored == nodata), 0, (stored - 1000) / 1e4)
+        assert reads[0].values == pytest.approx(expected[:, *box.within(Box(0, 0, 64, 96))], abs=1e-6)
+        assert all(np.array_equal(read.values, reads[0].values) for read in reads)
+        assert all(np.array_equal(read.valid, reads[0].valid) for read in reads)
 
 
 def test_a_rewritten_file_is_never_served_stale(stack, tmp_path, server):
