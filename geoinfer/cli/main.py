@@ -6,6 +6,7 @@ import click
 
 from geoinfer.cli.signals import orderly_stop
 from geoinfer.errors import GeoinferError
+from geoinfer.extras import naming_missing_extra
 from geoinfer.version import __version__
 
 # name: (module holding `command`, summary)
@@ -22,7 +23,6 @@ COMMANDS = {
     "assess": ("geoinfer.cli.assess", "Measure a map's accuracy and class areas."),
     "info": ("geoinfer.cli.info", "Describe a scene or a model."),
 }
-TRAIN_EXTRA = {"torch", "timm", "onnxscript", "safetensors", "cv2", "sklearn"}
 
 
 class LazyGroup(click.Group):
@@ -38,16 +38,10 @@ class LazyGroup(click.Group):
 
     def invoke(self, ctx: click.Context) -> object:
         try:
-            with orderly_stop():
+            with orderly_stop(), naming_missing_extra():
                 return super().invoke(ctx)
         except GeoinferError as error:
             raise click.ClickException(str(error)) from error
-        except ModuleNotFoundError as error:
-            if error.name not in TRAIN_EXTRA:
-                raise
-            raise click.ClickException(
-                f"This command needs {error.name}. In the geoinfer checkout, run: pip install '.[train]'"
-            ) from error
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

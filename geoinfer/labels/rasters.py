@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import rasterio
 from rasterio.enums import ColorInterp
 from rasterio.errors import RasterioError
 from rasterio.vrt import WarpedVRT
@@ -20,6 +19,7 @@ from geoinfer.grid import Box, Grid
 from geoinfer.labels.interface import UNLABELLED
 from geoinfer.labels.legend import MAX_CLASSES, class_name, make_legend
 from geoinfer.models.card import MapClass
+from geoinfer.raster_files import open_raster
 
 # The codes of a box as floats, with NaN where there is no label.
 CodeReader = Callable[[Box], np.ndarray]
@@ -67,7 +67,7 @@ def _codes_on_grid(read_codes: CodeReader, grid: Grid, path: Path) -> np.ndarray
 
 def _read_raster(path: Path, grid: Grid, box: Box) -> np.ndarray:
     try:
-        with rasterio.open(path) as source:
+        with open_raster(path) as source:
             if source.count != 1:
                 raise LabelError(f"{path} has {source.count} bands. Give labels as one band of class codes.")
             empty = 0 if source.nodata is None else source.nodata
@@ -98,7 +98,7 @@ def _read_raster(path: Path, grid: Grid, box: Box) -> np.ndarray:
 
 def _as_styled(classes: tuple[MapClass, ...], path: Path) -> tuple[MapClass, ...]:
     """Take over the raster's colour table and, if it is a geoinfer map, its class names."""
-    with rasterio.open(path) as source:
+    with open_raster(path) as source:
         colours = source.colormap(1) if source.colorinterp[0] == ColorInterp.palette else {}
         tag, nodata = source.tags().get("CLASS_NAMES", "{}"), source.nodata
     try:

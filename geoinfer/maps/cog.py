@@ -12,6 +12,7 @@ from rasterio.enums import Resampling
 from geoinfer.grid import Box, Grid
 from geoinfer.maps.proof import Proof
 from geoinfer.models.card import MapClass
+from geoinfer.raster_files import create_geotiff
 
 BLOCK = 512
 GDAL_CACHE_BYTES = 64 * 2**20
@@ -32,10 +33,8 @@ def cog_writer(
     """Yield `write(box, pixels)`. A COG cannot be written piece by piece, so a plain TIFF comes first."""
     plain, proof = path.with_suffix(".plain"), Proof()
     with rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES):
-        with rasterio.open(
+        with create_geotiff(
             plain,
-            "w",
-            driver="GTiff",
             height=grid.height,
             width=grid.width,
             count=1,

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import rasterio
 from rasterio.features import rasterize, shapes, sieve
 from rasterio.warp import transform as reproject_points
 
@@ -15,6 +14,7 @@ from geoinfer.errors import OutputError
 from geoinfer.grid import Grid
 from geoinfer.maps.header import MapHeader
 from geoinfer.maps.tally import SQUARE_METRES_PER_HECTARE
+from geoinfer.raster_files import open_raster
 
 if TYPE_CHECKING:
     from geopandas import GeoSeries
@@ -64,7 +64,7 @@ def write_polygons(path: Path, map_path: Path, header: MapHeader, min_area: floa
         # Rounding first keeps a projection's scale factor from asking for one pixel more.
         wanted = round(min_area * SQUARE_METRES_PER_HECTARE / (pixel_area or 1), 1)
         min_pixels = math.ceil(min(wanted, MAX_PIXELS + 1))
-    with rasterio.open(map_path) as raster:
+    with open_raster(map_path) as raster:
         codes, polygons = _patches(raster.read(1), min_pixels)
     names = {entry.code: entry.name for entry in header.legend}
     in_pixels = geopandas.GeoSeries(polygons)

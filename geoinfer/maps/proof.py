@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import rasterio
 
 from geoinfer.grid import Box
+from geoinfer.raster_files import open_raster
 
 _LOST = "part of it did not reach the disk"
 
@@ -23,7 +23,7 @@ class Proof:
 
     def check_plain(self, path: Path, levels: int) -> None:
         """An uncompressed TIFF and its overviews take a known number of bytes."""
-        with rasterio.open(path) as raster:
+        with open_raster(path) as raster:
             side, shape, found = raster.block_shapes[0][0], raster.shape, len(raster.overviews(1))
         blocks = sum(np.prod(-(-np.array(shape) // (side << level))) for level in range(levels + 1))
         if found != levels or path.stat().st_size < blocks * side**2:
@@ -33,7 +33,7 @@ class Proof:
         """Read the finished file back. Syncing it brings out the failures of network file systems."""
         with path.open("rb+") as file:
             os.fsync(file.fileno())
-        with rasterio.open(path) as raster:
+        with open_raster(path) as raster:
             for box, checksum in self.checksums.items():
                 if zlib.crc32(raster.read(window=box.window)) != checksum:
                     raise OSError(_LOST)

@@ -19,6 +19,7 @@ from geoinfer.grid import Box, Grid
 from geoinfer.maps.cog import BLOCK, GDAL_CACHE_BYTES
 from geoinfer.maps.header import MAP_VERSION, MapHeader, MapPaths
 from geoinfer.models.card import MapClass, default_colour
+from geoinfer.raster_files import open_raster
 
 
 class MapError(GeoinferError):
@@ -40,7 +41,7 @@ class StoredMap:
         """Yield `read(box)`, which gives uint8 class codes, or per cents, with 0 for nodata."""
         path = MapPaths(self.path).confidence if confidence else self.path
         with _reading(path):
-            raster = rasterio.open(path, driver="GTiff")
+            raster = open_raster(path, driver="GTiff")
 
         def read(box: Box) -> np.ndarray:
             with _reading(path):
@@ -57,7 +58,7 @@ def open_map(path: str | Path) -> StoredMap:
     path = Path(path)
     if not path.is_file():
         raise MapError(f"There is no map {path}. Give a file that `geoinfer classify` wrote.")
-    with _reading(path), rasterio.open(path, driver="GTiff") as raster:
+    with _reading(path), open_raster(path, driver="GTiff") as raster:
         tags = raster.tags()
         if raster.dtypes != ("uint8",) or "CLASS_NAMES" not in tags:
             raise MapError(

@@ -105,6 +105,41 @@ print(os.environ["ORT_DISABLE_TELEMETRY"], *{{"torch", "xarray", "pandas", "dist
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1"]
 
 
+def test_plain_pictures_give_no_warning_but_the_callers_own_files_still_do(toy_models, tmp_path):
+    write_scene(tmp_path / "plain.tif", painted(np.ones((20, 30))), crs=None, transform=None)
+    script = f"""
+import warnings, rasterio
+warnings.simplefilter("always", rasterio.errors.NotGeoreferencedWarning)
+import geoinfer
+scene = geoinfer.open_scene("plain.tif", scale=1e-4, offset=0)
+geoinfer.write_map(geoinfer.classify(scene, {str(toy_models["dense"])!r}), "map.tif", vector="p.gpkg")
+geoinfer.sample("map.tif", "points.csv")
+rasterio.open("plain.tif")
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("NotGeoreferencedWarning")) == (0, 1), done.stderr
+
+
+def test_training_without_torch_says_what_to_install(sample, tmp_path):
+    script = f"""
+import sys
+sys.modules["torch"] = None
+import geoinfer, geoinfer_training
+from geoinfer.cli.main import main
+for verb, first in (("train", "aerial"), ("pretrain", {str(sample)!r}), ("train", "radar")):
+    try:
+        getattr(geoinfer_training, verb)(first, {str(sample)!r}, "run")
+    except geoinfer.GeoinferError as error:
+        print(error)
+main(["train", "aerial", {str(sample)!r}, "-o", "run"])
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    advice = "This command needs torch. In the geoinfer checkout, run: pip install '.[train]'"
+    unknown = "There is no method 'radar'. Use one of: multispectral, aerial, hyperspectral."
+    assert done.stdout.splitlines() == [advice, advice, unknown]
+    assert done.stderr == f"Error: {advice}\n"
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="sets CPU affinity")
 def test_workers_follow_the_cpus_that_the_process_may_use():
     script = """

@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from geoinfer.extras import naming_missing_extra
 from geoinfer_training.errors import RecipeError
 from geoinfer_training.job import Job
 from geoinfer_training.recipe import load_recipe
@@ -23,6 +24,7 @@ METHODS = {
 }
 
 
+@naming_missing_extra()
 def train(
     method: str,
     source: str | Path,
@@ -40,6 +42,8 @@ def train(
     """What `geoinfer train` does. Gives its report, which under torchrun is empty but in the main process."""
     from geoinfer.scenes import ReadOptions
 
+    if method not in METHODS:
+        raise RecipeError(f"There is no method {method!r}. Use one of: {', '.join(METHODS)}.")
     choice = import_module(METHODS[method])
     init = None if init is None else str(init)
     chosen = load_recipe(str(recipe or choice.default_recipe(labels is not None, init)), changes)

@@ -26,6 +26,7 @@ from geoinfer.outputs import check_target, staged
 from geoinfer.quality.degradation.damage import Condition, Damage
 from geoinfer.quality.degradation.scene import DegradedScene
 from geoinfer.quality.degradation.targets import COLOURS, Targets
+from geoinfer.raster_files import create_geotiff
 from geoinfer.scenes import Band, Scene
 from geoinfer.scenes.meaning.labels import is_auxiliary
 from geoinfer.scenes.meaning.naming import SKIP
@@ -133,10 +134,8 @@ def _as_stored(reflectance: np.ndarray, band: Band, dtype: np.dtype, sensor: str
 
 def _create(path: Path, scene: Scene, block: int, threads: int) -> DatasetWriter:
     grid, dtype, layers = scene.grid, _stored_type(scene), scene.delivery.layers
-    return rasterio.open(
+    return create_geotiff(
         path,
-        "w",
-        driver="GTiff",
         height=grid.height,
         width=grid.width,
         count=len(layers),

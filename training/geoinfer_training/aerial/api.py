@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from geoinfer.extras import naming_missing_extra
 from geoinfer_training.job import Job
 from geoinfer_training.recipe import load_recipe
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from geoinfer.scenes import ReadOptions
 
 
+@naming_missing_extra()
 def pretrain(
     earlier: str | Path,
     later: str | Path,
