@@ -26,6 +26,7 @@ def _comparison(result: dict[str, Any]) -> dict[str, str | None]:
     reach = f"window {card['window']} px" if card["window"] else f"halo {card['halo']} px"
     blocks = f", in fixed blocks of {card['block']} px" if card["block"] else ""
     samples = f"{result['samples']:,} {'windows' if card['window'] else 'cells'}"
+    seen = ", on labels that include those it trained on" if card["kind"] == "graph" else ""
     speed, source_speed = result["pixels_per_second"] / 1e6, result["source_pixels_per_second"] / 1e6
     return {
         "model": f"{result['model']} ({card['kind']}, {result['precision']}{spared})",
@@ -36,7 +37,7 @@ def _comparison(result: dict[str, Any]) -> dict[str, str | None]:
         "agreement": f"{result['agreement']:.2%} of {samples} from {result['compared_on']}",
         "accuracy": "not measured: there are no labels"
         if after is None
-        else f"{after:.2%} (source {before:.2%}, {100 * (after - before):+.2f} points)",
+        else f"{after:.2%} (source {before:.2%}, {100 * (after - before):+.2f} points){seen}",
         "size": f"{result['bytes'] / 1e6:.2f} MB (float source {result['source_bytes'] / 1e6:.2f} MB)",
         "speed": f"{speed:.3g} Mpx/s on one core (source {source_speed:.3g}, x {speed / source_speed:.2f})",
     }

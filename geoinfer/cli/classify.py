@@ -42,11 +42,11 @@ def describe(result: dict[str, Any]) -> str:
 
 
 def class_lines(classes: list[dict[str, Any]]) -> list[str]:
-    lines = []
+    lines, width = [], max((len(row["name"]) for row in classes), default=0)
     for row in sorted(classes, key=lambda row: -row["pixels"]):
         if row["pixels"]:
             size = f"{row['pixels']:>12,} px" if row["hectares"] is None else f"{row['hectares']:>12,.1f} ha"
-            lines.append(f"{row['code']:>3} {row['name']:<22} {size} {row['share']:>7.1%}")
+            lines.append(f"{row['code']:>3} {row['name']:<{width}} {size} {row['share']:>7.1%}")
     return lines
 
 

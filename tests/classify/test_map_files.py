@@ -14,7 +14,7 @@ from PIL import Image
 from rio_cogeo import cog_validate
 
 from geoinfer.models.model import SHIPPED_FOLDER
-from toys import dense_model, painted, read_map
+from toys import PLAIN, dense_model, painted, read_map, write_scene
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +73,14 @@ def test_the_summary_counts_what_the_map_holds(sample_map):
     assert (summary["model"]["name"], summary["device"]) == ("sentinel2", "cpu")
     assert np.array_equal(confidence > 0, classes > 0)
     assert confidence.max() <= 100
+
+
+def test_long_class_names_keep_the_summary_in_columns(geoinfer, tmp_path):
+    model = dense_model(tmp_path / "m.onnx", classes=["Oats", "Buildings-Grass-Trees-Drives", "Corn"])
+    scene = write_scene(tmp_path / "s.tif", painted(np.tile(np.repeat([1, 2, 3], 8), (8, 1))))
+    printed = geoinfer("classify", scene, "--model", model, "-o", tmp_path / "m.tif", *PLAIN).stdout
+    first, second, third = (line.index(" ha ") for line in printed.splitlines()[-3:])
+    assert first == second == third
 
 
 def test_the_preview_shows_scene_and_map(mapped, toy_models):
