@@ -3,7 +3,7 @@
 python benchmarks/publish.py [--data DATA] [WORD...]
 
 A block of figures in docs/ starts with a comment that holds its command. Commands that name $DATA need the
-reference data, and train for about an hour in all. Given words, only the commands that hold one are run.
+reference data. Given words, only the commands that hold one are run.
 """
 
 import argparse

@@ -110,7 +110,7 @@ def test_the_sentinel2_recipe_builds_a_model(geoinfer, shared, tmp_path):
         shutil.copy(path, copy)
     for name in ("eurosat_ms", "l2a_chips", "pixel_labels", "cloud_samples", "scenes"):
         (data / name).symlink_to(shared(name))
-    stages = ("teacher", "student", "levels", "finish")
+    stages = ("teacher", "student", "levels", "finish", "steady")
     changes = ["steps_per_epoch=6", *(f"stages.{name}.loop.epochs=1" for name in stages)]
     asked = ("--recipe", "sentinel2", *(part for change in changes for part in ("--set", change)))
     geoinfer("train", "multispectral", data, "-o", tmp_path / "run", *asked)

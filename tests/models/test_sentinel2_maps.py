@@ -94,7 +94,7 @@ def test_slovenia_matches_the_official_land_use(maps, shared):
     assert grass >= 0.6
 
 
-@pytest.mark.parametrize("least", [0.9, pytest.param(0.92, marks=UNMET)])
+@pytest.mark.parametrize("least", [0.91, pytest.param(0.92, marks=UNMET)])
 def test_l1c_and_l2a_give_one_map(maps, least):
     assert (land.groups(maps["levels/town_L1C"]) == land.groups(maps["levels/town_L2A"])).mean() >= least
 
@@ -130,8 +130,7 @@ def retention(geoinfer, shared, tmp_path_factory):
     ("family", "least"),
     [
         ("drift", 0.97),
-        ("mask", 0.95),
-        pytest.param("mask", 0.97, marks=UNMET),
+        ("mask", 0.97),
         ("kdrop", 0.97),
         ("cs2c", 0.95),
         pytest.param("cs2c", 0.97, marks=UNMET),

@@ -130,7 +130,7 @@ class Mosaics:
     def chip(self, source: str, rng: np.random.Generator) -> Chip:
         """Surface reflectance, with any cloud and shadow."""
         often, chip = self.settings, self._pick(self.sources[source], rng)
-        if source in ("eurosat_ms", "l2a_chips"):
+        if source in ("eurosat_ms", "l2a_chips", "arid"):
             self._alter_ground(chip, rng)
         if source != "clouds":
             if _happens(often.stir_water, rng):

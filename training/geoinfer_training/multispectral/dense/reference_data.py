@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import rasterio
 from PIL import Image
-from scipy.ndimage import zoom
+from scipy.ndimage import uniform_filter, zoom
 
 from geoinfer.scenes import ReadOptions, Scene, open_chips, open_scene
 from geoinfer_training.errors import TrainingError
@@ -18,7 +18,7 @@ from geoinfer_training.multispectral.dense.chip import SIZE, Chips
 from geoinfer_training.multispectral.dense.examples import Examples
 from geoinfer_training.multispectral.dense.labelling import UNKNOWN, Cover, allowed_classes
 from geoinfer_training.multispectral.dense.legend import BANDS, NAMES
-from geoinfer_training.multispectral.dense.spectra import BLUE, NIR, to_surface
+from geoinfer_training.multispectral.dense.spectra import BLUE, NIR, RED, to_surface
 
 Sources = dict[str, Chips]
 
@@ -117,8 +117,12 @@ def _arid(folder: Path) -> Chips:
         cover = raster.read(1)
     levels = _levels(folder, "arid")
     labels = allowed_classes(cover, UNKNOWN, levels[1])
-    labels[np.isin(cover, (Cover.UNSURE, Cover.CROPS))] = classes.ANNUAL | classes.HERBS | classes.OTHER
-    labels[cover == Cover.SHRUB] |= classes.OTHER
+    labels[cover == Cover.UNSURE] = classes.ANNUAL | classes.HERBS
+    labels[cover == Cover.CROPS] = classes.ANNUAL
+    # Dynamic World calls the dry river bed and the eroded slopes shrub.
+    pallor = uniform_filter(levels[1][RED], 5)
+    labels[(pallor > 0.2) & (cover != Cover.CROPS)] |= classes.OTHER
+    labels[(pallor > 0.24) & (cover != Cover.CROPS)] = classes.OTHER
     return _cut([(values, labels) for values in levels])
 
 
