@@ -8,6 +8,7 @@ the class, several times faster than `argmax` across planes.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -65,7 +66,8 @@ def decode(
     wanted = np.arange(count)
     if not with_confidence:
         # A class that wins at all four corners wins throughout, and that is so in most squares.
-        winners = ((levels << CLASS_BITS) + tags).max(axis=0).astype(np.uint8)
+        keys = ((level << CLASS_BITS) + tag for level, tag in zip(levels, tags, strict=True))
+        winners = reduce(np.maximum, keys).astype(np.uint8)
         layers[...] = winners[:count]
         wanted = wanted[np.any([winners[corner:][:count] != winners[:count] for corner in corners], axis=0)]
 
@@ -87,11 +89,9 @@ def decode(
 def _levels(logits: np.ndarray) -> np.ndarray:
     """Whole-number logits relative to each cell's best, by class and cell, with one spare row of cells."""
     classes, height, width = logits.shape
-    relative = logits - logits.max(axis=0)
-    relative.clip(LOWEST_LOGIT, 0, out=relative)
-    relative *= 2**LOGIT_BITS
-    levels = np.zeros((classes, (height + 1) * width + 1), np.int32)
-    levels[:, : height * width] = relative.reshape(classes, -1)
+    levels, best = np.zeros((classes, (height + 1) * width + 1), np.int32), logits.max(axis=0)
+    for level, plane in zip(levels, logits, strict=True):
+        level[: height * width] = (plane - best).clip(LOWEST_LOGIT, 0).ravel() * 2**LOGIT_BITS
     return levels
 
 

@@ -69,7 +69,10 @@ class MapJob:
                 raise GeoinferError(f"--tile-size must be between 1 and {largest}, not {size}.")
             return size, size
         shape = scale_tile(self.predictor.tile_shape, step, len(self.view.source_bands))
-        return flatten_tile(share_out(shape, self.area.box, cpu_count()), self.scene.max_tile_height)
+        # A graph model scores a block again for each tile that cuts it, which costs more than decoding again.
+        graph = self.model.card.graph
+        max_height = max(self.scene.max_tile_height, 3 * graph.settings.block if graph else 0)
+        return flatten_tile(share_out(shape, self.area.box, cpu_count()), max_height)
 
     def tiles(self) -> list[Box]:
         """On the map's grid."""

@@ -21,6 +21,8 @@ def mirror_source(box: Box, extent: Box) -> Box:
 
 def mirror_edges(array: np.ndarray, held: Box, wanted: Box) -> np.ndarray:
     """Cut `wanted` from an array that covers `held`, mirroring it where `wanted` reaches outside."""
+    source = mirror_source(wanted, held)
+    array, held = array[..., *source.within(held)], source
     whole = held.span(wanted)
     if whole != held:
         margins = [

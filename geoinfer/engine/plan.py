@@ -7,6 +7,7 @@ from geoinfer.grid import PANEL_WIDTH, Box
 
 MIN_TILE_HEIGHT = 64
 SHARED_TILE_HEIGHT = 512
+BUSY_SHARE = 0.75
 MAX_TILE_VALUES = 13_000_000
 
 
@@ -45,9 +46,9 @@ def scale_tile(tile_shape: tuple[int, int], step: float, bands: int) -> tuple[in
 
 
 def share_out(tile_shape: tuple[int, int], area: Box, workers: int) -> tuple[int, int]:
-    """Halve large tiles until a small scene has work for every worker."""
+    """Halve large tiles until a small scene keeps most workers busy. Each halving adds to the halos."""
     height, width = tile_shape
-    while height > SHARED_TILE_HEIGHT and math.prod(area.shape) < workers * height * width:
+    while height > SHARED_TILE_HEIGHT and math.prod(area.shape) < BUSY_SHARE * workers * height * width:
         height, width = height // 2, width // 2
     return height, width
 
